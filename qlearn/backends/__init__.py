@@ -1,0 +1,1 @@
+"""Where measurement outcomes come from: closed forms or a PennyLane device."""

@@ -1,0 +1,33 @@
+"""Outcomes drawn from the closed-form laws, for Monte Carlo work."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+
+
+class ExactBackend:
+    """An ideal device that knows each arm's angle θ and runs no circuit."""
+
+    def __init__(self, angles: Sequence[Any], rng: np.random.Generator) -> None:
+        self._angles = angles
+        self._rng = rng
+
+    def refusal(self, arm: int, measurement: Measurement) -> str | None:
+        return None
+
+    def run(self, requests: Sequence[Request]) -> Iterator[dict[int, Counts]]:
+        yield {place: self._draw(*request) for place, request in enumerate(requests)}
+
+    def _draw(self, arm: int, measurement: Measurement, shots: int) -> Counts:
+        if isinstance(measurement, Amplified):
+            # Most requests are of this kind, and scalars are five times faster than the law.
+            success = math.sin(measurement.queries * self._angles[arm]) ** 2
+            successes = int(self._rng.binomial(shots, success))
+            return {0: shots - successes, 1: successes}
+        law = measurement.law(self._angles[arm])
+        counts = self._rng.multinomial(shots, law / law.sum())
+        return {int(outcome): int(counts[outcome]) for outcome in np.flatnonzero(counts)}

@@ -1,0 +1,1 @@
+"""What learners and the world share. Nothing here imports PennyLane or another layer."""

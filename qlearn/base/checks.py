@@ -1,0 +1,62 @@
+"""Checks of users' arguments. Each returns the value in its plain Python type."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from qlearn.base.errors import InputError
+
+Seed = int | np.random.SeedSequence | np.random.Generator | None
+
+
+def number(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """A finite number in [low, high], or in (low, high) if `strict`."""
+    value = _unwrapped(value)
+    is_finite = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if is_finite and (low < value < high if strict else low <= value <= high):
+        return float(value)
+    if math.isinf(high):
+        bounds = "" if math.isinf(low) else f" {'above' if strict else 'of at least'} {low:g}"
+    else:
+        bounds = f" {'strictly ' if strict else ''}between {low:g} and {high:g}"
+    raise InputError(f"{name} must be a {'finite ' * (not bounds)}number{bounds}, not {value!r}.")
+
+
+def count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
+    """A whole number in [low, high]. A float such as 1e6 is one too."""
+    value = _unwrapped(value)
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if is_whole and not isinstance(value, bool) and low <= value <= high:
+        return int(value)
+    bounds = f"of at least {low}" if math.isinf(high) else f"from {low} to {high:,.0f}"
+    raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def choice(name: str, value: Any, options: Iterable[str]) -> str:
+    """One of `options`, in any letter case and with `_` for `-`."""
+    known = {option.lower().replace("_", "-"): option for option in options}
+    key = str(value).strip().lower().replace("_", "-")
+    if key in known:
+        return known[key]
+    close = difflib.get_close_matches(key, known, n=1)
+    guess = f" Did you mean {known[close[0]]!r}?" if close else ""
+    raise InputError(f"Unknown {name} {value!r}.{guess} Choose from: {', '.join(known.values())}.")
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """The source of a call's random draws."""
+    if seed is None or isinstance(seed, np.random.SeedSequence | np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(count("seed", seed, low=0))
+
+
+def _unwrapped(value: Any) -> Any:
+    # PennyLane returns scalars as arrays of no dimension.
+    is_scalar = isinstance(value, np.ndarray | np.generic) and value.ndim == 0
+    return value.item() if is_scalar else value

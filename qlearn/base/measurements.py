@@ -1,0 +1,133 @@
+"""The measurements that a learner can ask for: what each costs, and the law of its outcome.
+
+A query is one use of the oracle A or of its inverse, in one shot. With A|0⟩ = sin θ |good⟩ +
+cos θ |bad⟩, each law is a known function of θ alone.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from qlearn.base.angles import RIGHT_ANGLE, Floats
+from qlearn.base.windows import slepian
+
+#: How often each outcome came up. Devices do not keep the order of shots, so there is none.
+Counts = dict[int, int]
+
+
+class Measurement(Protocol):
+    """A frozen description of one circuit around an oracle."""
+
+    @property
+    def queries(self) -> int:
+        """Queries in one shot."""
+
+    @property
+    def extra_wires(self) -> int:
+        """Qubits beside the oracle's own."""
+
+    def law(self, angle: Any) -> Floats:
+        """The probability of each outcome 0, 1, … on an ideal device."""
+
+
+class Request(NamedTuple):
+    """`shots` runs of a measurement on one arm."""
+
+    arm: int
+    measurement: Measurement
+    shots: int = 1
+
+    @property
+    def queries(self) -> int:
+        return self.measurement.queries * self.shots
+
+
+@dataclass(frozen=True)
+class Amplified:
+    """Outcome 1 with probability sin²(nθ), for n queries and no extra qubit.
+
+    One query is a plain run of the circuit. An odd n = 2k + 1 adds k Grover steps. An even n ends
+    with the sign flip and A†, and its outcome is whether any wire reads 1.
+    """
+
+    queries: int = 1
+
+    @property
+    def extra_wires(self) -> int:
+        return 0
+
+    def law(self, angle: float) -> Floats:
+        success = np.sin(self.queries * angle) ** 2
+        return np.array([1 - success, success])
+
+
+@dataclass(frozen=True)
+class Qpe:
+    """Textbook phase estimation of the Grover iterate, on `bits` extra qubits."""
+
+    bits: int
+
+    @property
+    def queries(self) -> int:
+        return 2 ** (self.bits + 1) - 1
+
+    @property
+    def extra_wires(self) -> int:
+        return self.bits
+
+    def law(self, angle: float) -> Floats:
+        points = 2**self.bits
+        return _phase_law(np.full(points, points**-0.5), points, angle, 0.0)
+
+    def angle(self, outcome: Any) -> Any:
+        """The estimate of θ that an outcome stands for."""
+        return _folded(np.pi * outcome / 2**self.bits)
+
+
+@dataclass(frozen=True)
+class Tapered:
+    """Two-way phase estimation with a Slepian window of even `size`, aimed at ±`half_width`.
+
+    `offset` shifts the grid of outcomes. Drawn afresh for each shot, it makes the chance of a miss
+    the same at every θ.
+    """
+
+    size: int
+    half_width: float
+    offset: float = 0.0
+
+    @classmethod
+    def dithered(cls, size: int, half_width: float, rng: np.random.Generator) -> "Tapered":
+        return cls(size, half_width, rng.uniform(0, 2 * np.pi / 2 ** (size - 1).bit_length()))
+
+    @property
+    def queries(self) -> int:
+        return self.size + 1
+
+    @property
+    def extra_wires(self) -> int:
+        return (self.size - 1).bit_length()
+
+    @property
+    def window(self) -> Floats:
+        return slepian(self.size, self.half_width)
+
+    def law(self, angle: float) -> Floats:
+        return _phase_law(self.window, 2**self.extra_wires, angle, self.offset)
+
+    def angle(self, outcome: Any) -> Any:
+        """The estimate of θ that an outcome stands for."""
+        return _folded(np.pi * outcome / 2**self.extra_wires - self.offset / 2)
+
+
+def _phase_law(window: Floats, points: int, angle: float, offset: float) -> Floats:
+    # A|0⟩ is an even mixture of the two eigenvectors, of phases ±2θ.
+    phases = np.outer([offset + 2 * angle, offset - 2 * angle], np.arange(len(window)))
+    amplitudes = np.fft.fft(window * np.exp(1j * phases), points)
+    return np.sum(amplitudes.real**2 + amplitudes.imag**2, axis=0) / (2 * points)
+
+
+def _folded(angle: Any) -> Any:
+    """The angle in [0, π/2] with the same sin²."""
+    return RIGHT_ANGLE - np.abs(angle % np.pi - RIGHT_ANGLE)

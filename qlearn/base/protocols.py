@@ -1,0 +1,127 @@
+"""What a learner is given, and what it gives back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from qlearn.base.angles import Floats, angle_of, mean_of
+from qlearn.base.measurements import Counts, Measurement, Request
+
+Status = Literal["separated", "within-tolerance", "out-of-budget"]
+
+
+class Arms(Protocol):
+    """A learner's only view of the world: it pays queries and gets outcomes."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def spent(self) -> int:
+        """Queries paid so far."""
+
+    @property
+    def remaining(self) -> float:
+        """Queries left in the budget, or infinity."""
+
+    @property
+    def max_depth(self) -> float:
+        """The most queries that one shot may use, or infinity."""
+
+    def allows(self, arm: int, measurement: Measurement) -> bool:
+        """Whether the measurement is within `max_depth`, the device's limits and memory."""
+
+    def measure(self, requests: Sequence[Request]) -> list[Counts]:
+        """Run one batch, which is one job on hardware, and return each request's counts.
+
+        A device may return fewer shots than were asked for, but at least one. If the budget cannot
+        pay for the whole batch, this raises `OutOfBudgetError` and runs nothing.
+        """
+
+
+class Interval(NamedTuple):
+    """An estimate of a mean, with its confidence bounds."""
+
+    value: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def around_angle(cls, angle: float, half_width: float) -> "Interval":
+        return cls(*mean_of(angle + np.array([0.0, -half_width, half_width])).tolist())
+
+
+class Estimator(Protocol):
+    """Estimates each arm in `which`.
+
+    With probability 1 − δ for each, the interval holds the mean and lies within ε of the value.
+    """
+
+    def __call__(
+        self,
+        arms: Arms,
+        which: Sequence[int],
+        epsilon: float,
+        delta: float,
+        rng: np.random.Generator,
+    ) -> Sequence[Interval]: ...
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The difference below which two arms count as tied, in the mean or in the angle.
+
+    A difference in the mean is never larger than the one in the angle, and near 0 and 1 it is
+    much smaller.
+    """
+
+    size: float = 1e-3
+    in_angle: bool = True
+
+    def spans(self, lower: Any, upper: Any) -> Any:
+        """Whether the means from `lower` to `upper` are all tied."""
+        width = angle_of(upper) - angle_of(lower) if self.in_angle else upper - lower
+        return width <= self.size
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Find the `m` arms of highest mean, and err with probability at most `delta`."""
+
+    m: int
+    delta: float
+    tolerance: Tolerance
+    #: For identifiers that are built on (ε, δ) estimates.
+    estimator: Estimator
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What an identifier believes after a round.
+
+    The arrays have one mean for each arm. The caller copies what it keeps, so an identifier may
+    go on writing to them.
+    """
+
+    values: Floats
+    lower: Floats
+    upper: Floats
+    #: None until the last round.
+    status: Status | None = None
+    #: The m chosen arms. By default, those of highest value.
+    top: Sequence[int] | None = None
+    #: Arms not ruled out of the top m. By default, they are read from the intervals.
+    contenders: Sequence[int] | None = None
+    #: With "within-tolerance": the most by which another mean may exceed a chosen one. By
+    #: default, it is read from the intervals.
+    tolerance: float | None = None
+
+
+class Identifier(Protocol):
+    """Yields a standing after each round, the last one with a status.
+
+    It need not catch `OutOfBudgetError`: the caller then reports its latest standing.
+    """
+
+    def __call__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]: ...

@@ -1,0 +1,18 @@
+"""The best-arm paper's benchmark instances, as lists of means with the best first."""
+
+
+def ladder(gap: float, top: float = 0.99, arms: int = 8) -> list[float]:
+    return [top - gap * step for step in range(arms)]
+
+
+INSTANCES = {
+    "ladder 0.14": ladder(0.14),
+    "ladder 0.06": ladder(0.06),
+    "setting 1": [0.5] + [0.4] * 19,
+    "setting 2": [0.5] + [0.42] * 5 + [0.38] * 14,
+    "setting 3": [0.5] + [0.5 - 0.37**power for power in (4, 3, 2)],
+    "setting 4": [0.5, 0.42, 0.4, 0.4, 0.35, 0.35],
+    "setting 5": [0.5] + [0.5 - 0.025 * step for step in range(2, 16)],
+    # Not in the paper: small gaps, where quantum queries pay most.
+    "close": ladder(0.01, top=0.5),
+}

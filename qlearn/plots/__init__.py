@@ -1,0 +1,1 @@
+"""Plots. Each takes an optional `ax` and returns it."""

@@ -1,0 +1,1 @@
+"""The circuits, as PennyLane operations for your own QNodes."""
