@@ -1,0 +1,67 @@
+"""The circuits of the amplitude-amplification bandit, run on a device."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+
+from qlearn.backends.metered import MeteredTarget
+from qlearn.base.amplification import Plan, phase_of
+from qlearn.base.angles import Floats
+from qlearn.base.errors import TooLargeError
+from qlearn.templates.amplified_choice import AmplifiedChoice, diagonal_phase, wires_for
+
+# The circuit has about 10 K gates, and PennyLane takes seconds to build this many.
+MOST_ARMS = 2**14
+
+
+class ChoiceCircuits:
+    """Measures amplified choices, and searches for better arms, among this many arms."""
+
+    def __init__(self, target: MeteredTarget, arms: int) -> None:
+        self.target = target
+        self._arms = arms
+        self._wires = range(wires_for(arms))
+        most = min(MOST_ARMS, 2 ** min(target.profile.limits.wires or math.inf, 64))
+        if arms > most:
+            raise TooLargeError(
+                f"{target.name} can choose among at most {most:,} arms, not {arms:,}. "
+                'Use device="exact", which draws from the same law.'
+            )
+
+    def counts(self, plan: Plan, shots: int, gain: float = 1.0) -> Floats:
+        """How often each arm was measured, in each trial. Outcomes that are no arm are dropped."""
+        counts = np.zeros(plan.base.shape)
+        for trial, (base, leader, sigma) in enumerate(zip(*plan, strict=True)):
+            phi = max(gain * float(phase_of(sigma, base[leader])), -np.pi)
+            outcomes = self._measure(AmplifiedChoice, (phi, phi, base, leader), shots)
+            for outcome, count in outcomes.items():
+                if outcome < self._arms:
+                    counts[trial, outcome] = count
+        return counts
+
+    def search(self, marked: np.ndarray, steps: int) -> int:
+        """One shot of Grover's search for the marked basis states."""
+        outcomes = self._measure(grover_search, (marked, steps), 1)
+        return max(outcomes, key=outcomes.__getitem__)
+
+    def _measure(self, gates: Callable[..., Any], arguments: tuple, shots: int) -> dict[int, int]:
+        def circuit() -> Any:
+            gates(*arguments, self._wires)
+            return qml.counts(wires=self._wires)
+
+        counts = self.target.qnode(circuit, len(self._wires), shots)()
+        return {int(bits, 2): int(count) for bits, count in counts.items() if count}
+
+
+def grover_search(marked: np.ndarray, steps: int, wires: Sequence[Any]) -> None:
+    """Queue the uniform state and this many Grover steps. `marked` has 2^wires entries."""
+    for wire in wires:
+        qml.Hadamard(wire)
+    for _ in range(steps):
+        for flipped in (marked, np.arange(len(marked)) == 0):
+            diagonal_phase(np.pi, flipped, wires)
+            for wire in wires:
+                qml.Hadamard(wire)

@@ -1,0 +1,91 @@
+"""Closed forms of one step of amplitude amplification with matched phases φ.
+
+The step multiplies the leader's probability p by ϱ and every other probability by ς. Functions
+take their array library as `xp`, so that the same formulas serve NumPy and differentiation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qlearn.base import checks
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError
+
+Indices = NDArray[np.intp]
+
+
+class Plan(NamedTuple):
+    """One round's amplification, for each trial."""
+
+    #: The probabilities before amplification, shaped (trials, arms).
+    base: Floats
+    leader: Indices
+    sigma: Floats
+
+    def law(self) -> Floats:
+        """ς times the base, with all that this frees on the leader."""
+        law = self.base * self.sigma[:, None]
+        law[np.arange(len(law)), self.leader] += 1 - self.sigma
+        return law
+
+
+def sigma(phi: Any, p: Any, xp: Any = np) -> Any:
+    return (1 - 4 * p * xp.sin(phi / 2) ** 2) ** 2
+
+
+def rho(phi: Any, p: Any, xp: Any = np) -> Any:
+    # (1 − (1 − p) ς) / p, with the division carried out so that p = 0 is no special case.
+    versine = 2 * xp.sin(phi / 2) ** 2
+    return sigma(phi, p, xp) + 4 * versine * (1 - p * versine)
+
+
+def least_sigma(p: Any, xp: Any = np) -> Any:
+    return xp.maximum(1 - 4 * p, 0.0) ** 2
+
+
+def paper_sigma(p: Any, disparity: Any, xp: Any = np) -> Any:
+    """Proposition 1: the disparity in [0, 1], mapped onto the range that ς can reach."""
+    least = least_sigma(p, xp)
+    return least + (1 - least) * disparity
+
+
+def phase_of(ratio: Any, p: Any, xp: Any = np) -> Any:
+    """The φ of the monotone range whose ς is nearest to `ratio`."""
+    share = (1 - root(ratio, xp)) / (4 * xp.where(p > 0, p, 1.0))
+    return -2 * xp.arctan2(root(share, xp), root(1 - share, xp))
+
+
+def root(value: Any, xp: Any) -> Any:
+    """√value, and 0 with slope 0 from 0 down, where the true slope is infinite."""
+    return xp.where(value > 0, xp.sqrt(xp.where(value > 0, value, 1.0)), 0.0)
+
+
+@dataclass(frozen=True)
+class PhaseRule:
+    """A map from (p, disparity) to φ with four weights. The default weights are Proposition 1.
+
+    It is Proposition 1 with the disparity D replaced by the logistic function of
+    w₀ + w₁ logit D + w₂ p + w₃ p logit D, so φ never leaves the monotone range.
+    """
+
+    weights: Sequence[float] = (0.0, 1.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        if np.asarray(self.weights, dtype=object).shape != (4,):
+            raise InputError(f"A phase rule needs a list of 4 weights, not {self.weights!r}.")
+        weights = tuple(checks.number("A rule's weight", weight) for weight in self.weights)
+        object.__setattr__(self, "weights", weights)
+
+    def __call__(self, p: Any, disparity: Any) -> Any:
+        return phase_of(rule_sigma(self.weights, p, disparity), p)
+
+
+def rule_sigma(weights: Any, p: Any, disparity: Any, xp: Any = np) -> Any:
+    """The ς of a `PhaseRule` with these weights."""
+    logit = xp.log((disparity + 1e-12) / (1 - disparity + 1e-12))
+    score = weights[0] + weights[1] * logit + p * (weights[2] + weights[3] * logit)
+    return paper_sigma(p, (1 + xp.tanh(score / 2)) / 2, xp)

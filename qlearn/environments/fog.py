@@ -1,0 +1,83 @@
+"""The fog-offloading model of Cho, Xiao, Hui and Dong (2023), section V."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qlearn.base import checks
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError
+from qlearn.environments.base import Environment, Step, arm_count, numbers
+
+
+@dataclass
+class Fog(Environment):
+    """A client sends each task to one provider, and loses min(seconds / `deadline_s`, 1).
+
+    The seconds are the upload over a Rayleigh channel, the execution, and the download of
+    `result_bits`. Distances are fixed in a trial, and fading is fresh each round. Each provider
+    gives a share of its CPU, redrawn at the start of each of `phases` equal parts of the run, or
+    every round if `phases` is None. Provider k has `frequencies_ghz[k]`, repeated as needed.
+    """
+
+    arms: int = 5
+    frequencies_ghz: Sequence[float] = (6.0, 6.0, 5.0, 4.0, 3.5)
+    shares: Sequence[float] = (0.2, 0.5)
+    phases: int | None = 10
+    range_m: float = 400.0
+    power_dbm: float = 24.0
+    bandwidth_hz: float = 10e6
+    noise_dbm_per_hz: float = -174.0
+    path_loss_db_at_1km: float = 128.1
+    path_loss_db_per_decade: float = 37.6
+    task_bits: float = 1e6
+    result_bits: float = 0.0
+    cycles_per_bit: float = 1e3
+    deadline_s: float = 1.5
+
+    def __post_init__(self) -> None:
+        self.arms = arm_count(self.arms)
+        self.frequencies_ghz = numbers(
+            "frequencies_ghz", self.frequencies_ghz, 0, math.inf, strict=True
+        )
+        self.shares = numbers("shares", self.shares, 0, 1)
+        if len(self.shares) != 2 or not 0 < self.shares[0] <= self.shares[1]:
+            raise InputError(f"shares must be (least, most), both above 0, not {self.shares}.")
+        if self.phases is not None:
+            self.phases = checks.count("phases", self.phases)
+        for name in ("range_m", "bandwidth_hz", "task_bits", "deadline_s"):
+            checks.number(name, getattr(self, name), 0, strict=True)
+        for name in ("result_bits", "cycles_per_bit"):
+            checks.number(name, getattr(self, name), 0)
+        decibels = "power_dbm", "noise_dbm_per_hz", "path_loss_db_at_1km", "path_loss_db_per_decade"
+        for name in decibels:
+            checks.number(name, getattr(self, name), -300, 300)
+
+    def signal_to_noise(self, distance_m: Any) -> Any:
+        """The mean ratio of powers at a distance, which counts as at least 1 m."""
+        decades = np.log10(np.maximum(distance_m, 1.0) / 1000)
+        path_loss = self.path_loss_db_at_1km + self.path_loss_db_per_decade * decades
+        noise = self.noise_dbm_per_hz + 10 * math.log10(self.bandwidth_hz)
+        return 10 ** ((self.power_dbm - path_loss - noise) / 10)
+
+    def start(self, trials: int, rounds: int, rng: np.random.Generator) -> Step:
+        # Transposed, so that the losses lie in memory as the learners' state does.
+        shape = self.arms, trials
+        signal = self.signal_to_noise(rng.uniform(0, self.range_m, shape))
+        hertz = np.resize(self.frequencies_ghz, self.arms)[:, None] * 1e9
+        fastest = self.task_bits * self.cycles_per_bit / hertz
+        transfer = (self.task_bits + self.result_bits) / self.bandwidth_hz
+        phase, execution = -1, fastest
+
+        def step(now: int, law: Floats, played: Any) -> Floats:
+            nonlocal phase, execution
+            if (current := now * (self.phases or rounds) // rounds) != phase:
+                phase, execution = current, fastest / rng.uniform(*self.shares, size=shape)
+            bits_per_hertz = np.log2(1 + signal * rng.standard_exponential(shape))
+            seconds = transfer / np.maximum(bits_per_hertz, 1e-30) + execution
+            return np.minimum(seconds / self.deadline_s, 1.0).T
+
+        return step

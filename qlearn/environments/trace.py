@@ -1,0 +1,103 @@
+"""A recorded table of costs, replayed."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from qlearn.base import checks
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError
+from qlearn.environments.base import Environment, Step, shuffled
+from qlearn.environments.trace_file import read_costs
+
+# One outlier must not squeeze every other loss towards 0, where no policy learns.
+_CAP_PERCENTILE = 99
+
+
+class Trace(Environment):
+    """Costs shaped (rounds, providers), mapped into [0, 1] as `mapping` says.
+
+    The loss is the cost's place between 0 (or the least cost, if that is negative) and `cap`, and
+    at most 1. The default cap is 1 for costs in [0, 1], and otherwise their 99th percentile. With
+    `arms`, each trial gets that many providers at random. The rows are spread evenly over a run of
+    any length.
+    """
+
+    def __init__(
+        self,
+        costs: Any,
+        names: Sequence[str] | None = None,
+        cap: float | None = None,
+        arms: int | None = None,
+    ) -> None:
+        table = as_floats("costs", costs)
+        if table.ndim != 2 or not len(table) or table.shape[1] < 2:
+            raise InputError(
+                "costs must be shaped (rounds, providers), with at least one round and two "
+                f"providers, not {table.shape}."
+            )
+        if not np.isfinite(table).all():
+            row, column = np.argwhere(~np.isfinite(table))[0]
+            raise InputError(f"costs[{row}, {column}] is {table[row, column]}. Put a number there.")
+        self.default_rounds, providers = table.shape
+        self.names = tuple(map(str, range(providers) if names is None else names))
+        if len(self.names) != providers:
+            raise InputError(f"Give one name for each of {providers} providers.")
+        self.arms = providers if arms is None else checks.count("arms", arms, 2, providers)
+        self.low = min(float(table.min()), 0.0)
+        self.cap = self._default_cap(table) if cap is None else cap
+        self.cap = checks.number("cap", self.cap, self.low, strict=True)
+        #: The share of the costs that lie above the cap.
+        self.clipped = float(np.mean(table > self.cap))
+        self.losses = np.minimum((table - self.low) / (self.cap - self.low), 1.0)
+        #: The columns of the file that were read as an index or a time.
+        self.skipped: tuple[str, ...] = ()
+
+    @classmethod
+    def read(
+        cls,
+        path: str | PathLike[str],
+        cap: float | None = None,
+        arms: int | None = None,
+        index: bool | None = None,
+    ) -> "Trace":
+        """The trace in a delimited text file with a row for each round.
+
+        `index` says whether the first column is an index or a time; by default it is recognised.
+        """
+        costs, names, skipped = read_costs(path, index)
+        trace = cls(costs, names, cap, arms)
+        trace.skipped = skipped
+        return trace
+
+    def _default_cap(self, table: Floats) -> float:
+        if self.low == 0 and table.max() <= 1:
+            return 1.0
+        caps = np.percentile(table, _CAP_PERCENTILE, method="higher"), table.max(), self.low + 1
+        return next(float(cap) for cap in caps if cap > self.low)
+
+    @property
+    def mapping(self) -> str:
+        """The map from costs to losses, in words."""
+        cost = f"(cost + {-self.low:g})" if self.low else "cost"
+        return (
+            f"loss = min({cost} / {self.cap - self.low:g}, 1), "
+            f"which clips {100 * self.clipped:.2g}% of the costs"
+        )
+
+    def start(self, trials: int, rounds: int, rng: np.random.Generator) -> Step:
+        rows, providers = self.losses.shape
+        columns: Any = np.broadcast_to(np.arange(providers), (trials, providers))
+        if self.arms < providers:
+            columns = shuffled(np.arange(providers), trials, rng)[:, : self.arms]
+        transposed = np.ascontiguousarray(columns.T)
+        return lambda now, law, played: self.losses[now * rows // rounds][transposed].T
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None

@@ -1,0 +1,77 @@
+"""Turns whatever `simulate` is given as a policy into many trials of it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from qlearn.adversarial import Learner
+from qlearn.base import checks
+from qlearn.base.amplification import Indices
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError
+from qlearn.policies import named
+from qlearn.policies.live import Policy
+from qlearn.policies.players import Player
+
+
+class Separate:
+    """One object with `ask` and `tell` for each trial."""
+
+    comparisons = None
+
+    def __init__(self, policies: list[Any], arms: int) -> None:
+        self._policies = policies
+        self._arms = arms
+        self._name = type(policies[0]).__name__
+        if not all(hasattr(policies[0], method) for method in ("ask", "tell")):
+            raise InputError(f"{self._name} is no policy. Give it ask() and tell(decision, loss).")
+
+    def law(self) -> Floats | None:
+        laws = [getattr(policy, "probabilities", None) for policy in self._policies]
+        return None if laws[0] is None else np.array(laws, dtype=float)
+
+    def draw(self) -> tuple[Indices, list[Any]]:
+        decisions = [policy.ask() for policy in self._policies]
+        name = f"The arm of {self._name}.ask()"
+        arms = [getattr(decision, "arm", decision) for decision in decisions]
+        return np.array([checks.count(name, arm, 0, self._arms - 1) for arm in arms]), decisions
+
+    def tell(self, ticket: Any, loss: Floats) -> None:
+        for policy, decision, value in zip(self._policies, ticket, loss.tolist(), strict=True):
+            policy.tell(decision, value)
+
+
+def batch_of(
+    policy: Any, arms: int, trials: int, rounds: int, rng: np.random.Generator, settings: dict
+) -> Player | Separate:
+    if isinstance(policy, str):
+        policy = named(policy)
+    if not callable(policy):
+        raise InputError(
+            "policy must be a class such as qlearn.QAA, or its name, since each trial needs a new "
+            f"one. Give its settings as keywords. This is a {type(policy).__name__} object."
+        )
+    if isinstance(policy, type):
+        methods = "__init__", "ask", "tell"
+        if all(getattr(policy, name, None) is getattr(Policy, name) for name in methods):
+            policy = policy.learner  # type: ignore[attr-defined]
+        if issubclass(policy, Learner):
+            return Player(policy, arms, trials, rng, **{"horizon": rounds} | settings)
+    seeds = rng.integers(2**32, size=trials).tolist()
+    return Separate([_built(policy, arms, rounds, seed, settings) for seed in seeds], arms)
+
+
+def _built(policy: Callable[..., Any], arms: int, rounds: int, seed: int, settings: dict) -> Any:
+    signature = inspect.signature(policy)
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in signature.parameters.values())
+    offered = {"horizon": rounds, "seed": seed}
+    taken = {name: offered[name] for name in offered if takes_any or name in signature.parameters}
+    try:
+        signature.bind(arms, **taken | settings)
+    except TypeError as error:
+        raise InputError(
+            f"A policy is built as policy(arms, horizon=, seed=, **settings). This one: {error}."
+        ) from None
+    return policy(arms, **taken | settings)

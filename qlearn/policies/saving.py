@@ -1,0 +1,110 @@
+"""A policy's state as versioned JSON."""
+
+import hashlib
+import json
+import os
+import tempfile
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qlearn.base.amplification import PhaseRule
+from qlearn.base.errors import InputError
+from qlearn.policies.players import Player
+
+FORMAT = "qlearn-policy"
+VERSION = 1
+
+
+def snapshot(player: Player) -> dict[str, Any]:
+    # A law that took random draws or shots to find is part of the state.
+    law, plan = player.prepared or (None, None)
+    return {
+        "rounds": player.learner.rounds,
+        "learner": {name: array.tolist() for name, array in player.learner.state().items()},
+        # As text, because other programs' JSON rounds integers of 128 bits.
+        "generator": json.dumps(player.rng.bit_generator.state),
+        "shots": player.circuits.target.spent if player.circuits else 0,
+        "comparisons": None if player.comparisons is None else player.comparisons.tolist(),
+        "prepared": plan and law is not None and [law.tolist(), plan.leader.tolist()],
+    }
+
+
+def restore(player: Player, saved: dict[str, Any]) -> None:
+    player.learner.rounds = saved["rounds"]
+    for name, array in player.learner.state().items():
+        array[...] = saved["learner"][name]
+    player.rng.bit_generator.state = json.loads(saved["generator"])
+    if player.circuits:
+        player.circuits.target.spent = saved["shots"]
+    if player.comparisons is not None:
+        player.comparisons[:] = saved["comparisons"]
+    if saved["prepared"]:
+        law, leader = map(np.array, saved["prepared"])
+        # A device that replaces a noisy one must not inherit a law that it does not draw from.
+        plan = player.learner.plan(lambda base: leader)
+        player.prepared = (law if player.shots else plan.law()), plan
+
+
+def encode(name: str, state: dict[str, Any]) -> str:
+    names = state["arms"] if isinstance(state["arms"], list) else []
+    if unfit := [arm for arm in names if not isinstance(arm, str | int | float)]:
+        raise InputError(f"The arm {unfit[0]!r} cannot be saved. Name arms by text or numbers.")
+    # A ready device may hold an account, and is never written.
+    device = state["device"]
+    state = state | {"device": os.fspath(device) if isinstance(device, str | PathLike) else None}
+    body = json.loads(json.dumps({"policy": name, **state}, default=_plain))
+    return json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(body), **body})
+
+
+def decode(text: str, source: str, device: Any, budget: int | None) -> tuple[str, dict[str, Any]]:
+    """The policy's class name and its state, with the caller's device and budget if given."""
+    try:
+        body = json.loads(text)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{source} is damaged, or is not JSON: {error}. Use a backup.") from None
+    if not isinstance(body, dict) or body.pop("format", None) != FORMAT:
+        raise InputError(f"{source} is not a saved policy. Give what policy.save() wrote.")
+    version = body.pop("version", None)
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(f"{source} has format version {version}. Upgrade qlearn to read it.")
+    if version != VERSION or body.pop("sha256", None) != _digest(body):
+        raise InputError(f"{source} is damaged or was edited: its checksum fails. Use a backup.")
+    if device is not None:
+        body["device"] = device
+    elif body["device"] is None:
+        raise InputError(f"{source} was saved with a ready device. Give it again as device=.")
+    if isinstance(device, str) and device == "exact":
+        for name in ("budget", "shots", "gain"):
+            body["settings"].pop(name, None)
+    if budget is not None:
+        body["settings"]["budget"] = budget
+    return body["policy"], body
+
+
+def write(path: str | PathLike[str], text: str) -> None:
+    """Replace the file in one step, so that a crash leaves the old state or the new one."""
+    target = Path(path).resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            with open(Path(folder, "state"), "w", encoding="utf-8") as file:
+                file.write(text + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(file.name, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Check the path.") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, PhaseRule):
+        return value.weights
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise InputError(f"{value!r} cannot be saved as JSON. Use a PhaseRule or plain settings.")
+
+
+def _digest(body: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
