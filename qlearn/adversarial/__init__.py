@@ -1,4 +1,4 @@
-"""Learners for the adversarial bandit, one to a file. Each file names its class `LEARNER`."""
+"""Learners for the adversarial bandit, one to a file."""
 
 from qlearn.adversarial._learner import Learner
 

@@ -38,14 +38,15 @@ class Amplifier(Learner):
         return self.plan().law()
 
     def sigma(self, base: Floats, leader: Indices) -> Floats:
-        p = base[self._rows, leader]
+        # One trial goes faster as a scalar.
+        p: Any = base.item(0, leader.item()) if self.trials == 1 else base[self._rows, leader]
         # The mean of the other arms' probabilities over the leader's. A wrong leader may have
         # less than 1/K, and is then not amplified.
         inverse = 1 / np.maximum(p, 1 / self.arms)
         disparity = inverse / self.arms if self._over_all else (inverse - 1) / (self.arms - 1)
         if self._rule is None:
-            return amplification.paper_sigma(p, disparity)
-        return self._ruled_sigma(p, np.minimum(disparity, 1.0))
+            return np.array(amplification.paper_sigma(p, disparity), ndmin=1)
+        return self._ruled_sigma(*np.atleast_1d(p, np.minimum(disparity, 1.0)))
 
     def _ruled_sigma(self, p: Floats, disparity: Floats) -> Floats:
         phi = np.asarray(self._rule(p, disparity), dtype=float)

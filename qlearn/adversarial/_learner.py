@@ -65,8 +65,8 @@ def exponential_rate(learner: Learner) -> float:
 
 
 def exponential_law(losses: Floats, rate: float) -> Floats:
-    weights = np.exp((losses.min(axis=1, keepdims=True) - losses) * rate)
-    return weights / weights.sum(axis=1, keepdims=True)
+    weights = np.exp((np.minimum.reduce(losses, axis=1, keepdims=True) - losses) * rate)
+    return weights / np.add.reduce(weights, axis=1, keepdims=True)
 
 
 def optional_rate(name: str, value: Any) -> float | None:

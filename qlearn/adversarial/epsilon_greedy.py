@@ -14,6 +14,3 @@ class EpsilonGreedy(Averages):
 
     def law(self) -> Floats:
         return (1 - self._epsilon) * self.on_least(self.means()) + self._epsilon / self.arms
-
-
-LEARNER = EpsilonGreedy

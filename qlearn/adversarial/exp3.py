@@ -22,6 +22,3 @@ class Exp3(Learner):
 
     def update(self, arm: Indices, loss: Floats, probability: Floats, *notes: Any) -> None:
         self.losses[self._rows, arm] += loss / probability
-
-
-LEARNER = Exp3

@@ -18,6 +18,3 @@ class Exp3IX(Exp3):
     def update(self, arm: Indices, loss: Floats, probability: Floats, *notes: Any) -> None:
         gamma = self.rate() / 2 if self._gamma is None else self._gamma
         self.losses[self._rows, arm] += loss / (probability + gamma)
-
-
-LEARNER = Exp3IX

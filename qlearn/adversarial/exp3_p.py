@@ -33,6 +33,3 @@ class Exp3P(Learner):
 
     def update(self, arm: Indices, loss: Floats, probability: Floats, *notes: Any) -> None:
         self.gains[self._rows, arm] += (1 - loss) / probability
-
-
-LEARNER = Exp3P

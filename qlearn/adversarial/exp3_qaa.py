@@ -25,6 +25,3 @@ class Exp3QAA(Amplifier, Exp3IX):
 
     def base_law(self) -> Floats:
         return Exp3IX.law(self)
-
-
-LEARNER = Exp3QAA

@@ -12,6 +12,3 @@ class SoleRatioQAA(Exp3QAA):
         # Renormalising divides the others by ϱp + 1 − p, which is itself a milder amplification.
         others = 1 - base[self._rows, leader]
         return 1 / (1 + others * (1 - super().sigma(base, leader)))
-
-
-LEARNER = SoleRatioQAA

@@ -45,6 +45,3 @@ def tsallis_law(losses: Floats, rate: Any) -> Floats:
         if not total.max() > 1 + 1e-10:
             return law / total
         shift = shift + total * (np.sqrt(total) - 1) / (law * roots).sum(axis=1, keepdims=True)
-
-
-LEARNER = TsallisINF

@@ -24,6 +24,3 @@ class UCB(Averages):
     def drawn(self, law: Floats, arm: Indices) -> tuple[Floats, ...]:
         self.plays[self._rows, arm] += 1
         return ()
-
-
-LEARNER = UCB

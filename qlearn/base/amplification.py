@@ -28,6 +28,11 @@ class Plan(NamedTuple):
 
     def law(self) -> Floats:
         """ς times the base, with all that this frees on the leader."""
+        if len(self.base) == 1:
+            # A live loop has one trial, and scalars are five times faster than arrays of one.
+            law = self.base * (ratio := self.sigma.item())
+            law[0, self.leader.item()] += 1 - ratio
+            return law
         law = self.base * self.sigma[:, None]
         law[np.arange(len(law)), self.leader] += 1 - self.sigma
         return law

@@ -133,7 +133,7 @@ class Player:
         # Scaling by the last sum keeps rounding from picking an arm of probability 0.
         sums = law.cumsum(axis=1)
         if len(law) == 1:
-            return sums[0].searchsorted([self.rng.random() * sums[0, -1]], side="right")
+            return sums[0].searchsorted([self.rng.random() * sums.item(-1)], side="right")
         return (sums <= (self.rng.random(len(law)) * sums[:, -1])[:, None]).sum(axis=1)
 
     def _measured(self, law: Floats) -> Indices:

@@ -1,0 +1,59 @@
+"""Rounds per CPU second beside River's Exp3, and the memory of a long simulation.
+
+Needs River: pip install river
+"""
+
+import time
+import tracemalloc
+
+import numpy as np
+from river import bandit
+
+import qlearn
+
+ARMS, ROUNDS, TRIALS = 5, 3000, 1000
+LOSSES = np.random.default_rng(0).random((ROUNDS, ARMS)).tolist()
+
+
+def river():
+    policy, arms = bandit.Exp3(gamma=0.1, seed=0), list(range(ARMS))
+    for losses in LOSSES:
+        arm = policy.pull(arms)
+        policy.update(arm, 1 - losses[arm])
+    return ROUNDS
+
+
+def live(kind):
+    policy = kind(ARMS, horizon=ROUNDS, seed=0)
+    for losses in LOSSES:
+        decision = policy.ask()
+        policy.tell(decision, losses[decision.arm])
+    return ROUNDS
+
+
+def batch(kind):
+    qlearn.simulate(kind, "fog", seed=0, trials=TRIALS, rounds=ROUNDS)
+    return TRIALS * ROUNDS
+
+
+def rate(run):
+    start = time.process_time()
+    return run() / (time.process_time() - start)
+
+
+if __name__ == "__main__":
+    runs = {
+        "River Exp3, live": river,
+        "Exp3QAA, 1,000 trials on fog": lambda: batch(qlearn.Exp3QAA),
+        "QAA, 1,000 trials on fog": lambda: batch(qlearn.QAA),
+        "Exp3QAA, live": lambda: live(qlearn.Exp3QAA),
+        "QAA, live": lambda: live(qlearn.QAA),
+    }
+    # In turn, so that a busy moment slows all alike.
+    rates = np.median([[rate(run) for run in runs.values()] for _ in range(5)], axis=0)
+    for name, each in zip(runs, rates, strict=True):
+        print(f"{name:30} {each:12,.0f} rounds/s {each / rates[0]:7.2f} x River")
+    tracemalloc.start()
+    batch(qlearn.QAA)
+    peak, table = tracemalloc.get_traced_memory()[1], 8 * TRIALS * ROUNDS * ARMS
+    print(f"Peak memory {peak / 1e6:.1f} MB; the table of losses would take {table / 1e6:.0f} MB")
