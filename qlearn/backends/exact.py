@@ -16,6 +16,9 @@ class ExactBackend:
         self._angles = angles
         self._rng = rng
 
+    def max_shots(self, arm: int) -> float:
+        return math.inf
+
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
         return None
 

@@ -64,6 +64,10 @@ def describe(device: Any) -> Profile:
         profile = replace(profile, local=shipped.local, analytic=shipped.analytic)
         if _is_plain(device, plugin):
             profile = shipped
+    elif machine := getattr(getattr(device, "_device", None), "arn", None):
+        profile = replace(profile, name=f"{plugin} ({machine.rpartition('/')[2]})")
+    elif plugin.startswith("ionq."):
+        profile = replace(profile, name=f"{plugin} ({device.target})")
     wires = None if device.wires is None else len(device.wires)
     return replace(profile, limits=replace(profile.limits, wires=wires))
 
@@ -77,9 +81,8 @@ def _is_plain(device: Any, plugin: str) -> bool:
     if type(device).__name__ == "TransformedDevice":
         return False
     if plugin == "qiskit.aer":
-        is_preset = (
-            inner.backend.name.startswith("aer_simulator") and "from" not in inner.backend.name
-        )
+        # A simulator that copies a real backend is named "aer_simulator_from(...)".
+        is_preset = inner.backend.name.startswith("aer_") and "from" not in inner.backend.name
         noise = inner.backend.options.get("noise_model") or inner.run_args.get("noise_model")
         return is_preset and noise is None
     if plugin == "cirq.simulator":
@@ -91,7 +94,7 @@ def _is_plain(device: Any, plugin: str) -> bool:
     return not getattr(inner, "readout_err", None)
 
 
-def job_key(profile: Profile, place: int, tape: Any) -> Hashable:
+def job_key(profile: Profile, place: int, shots: Hashable) -> Hashable:
     """Circuits of a batch that have the same key go to the device together."""
     if profile.plugin == "qiskit.remote":
         # The plugin sends one job a circuit, and would give them all one seed.
@@ -101,7 +104,7 @@ def job_key(profile: Profile, place: int, tape: Any) -> Hashable:
         return place
     if profile.plugin.startswith(("qiskit.", "braket.", "ionq.")):
         # These take one number of shots for a job.
-        return tape.shots
+        return shots
     return None
 
 

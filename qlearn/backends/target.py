@@ -66,7 +66,7 @@ class Target:
             raise InputError(f"{self.name} only gives samples. Set a number of shots.")
         groups = defaultdict(list)
         for place, tape in enumerate(tapes):
-            groups[plugins.job_key(self.profile, place, tape)].append(place)
+            groups[plugins.job_key(self.profile, place, tape.shots)].append(place)
         for places in groups.values():
             device = self._device(max(max(tapes[place].wires) for place in places) + 1)
             job = [self._fitted(tapes[place], device) for place in places]

@@ -1,0 +1,63 @@
+"""An oracle in standard form: unitary gates on wires 0, 1, …, and the outcomes that succeed."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator
+
+#: A gate on up to this many wires may be handled as a dense matrix.
+DENSE_WIRES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    gates: tuple[Operator, ...]
+    width: int
+    measured: tuple[int, ...]
+    #: Readings of the measured wires, the first wire most significant.
+    good: tuple[int, ...]
+
+    @property
+    def parameters(self) -> list[Any]:
+        return [value for gate in self.gates for value in gate.data]
+
+    @qml.QueuingManager.stop_recording()
+    def placed(self, wires: Sequence[Any], parameters: Sequence[Any]) -> list[Operator]:
+        """The gates on other wires, with other parameters."""
+        labels = dict(enumerate(wires))
+        values = iter(parameters)
+        bind = qml.ops.functions.bind_new_parameters
+        return [
+            bind(gate, [next(values) for _ in gate.data]).map_wires(labels) for gate in self.gates
+        ]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what the circuit does, the same in every process."""
+        digest = hashlib.sha256(repr((self.width, self.measured, self.good)).encode())
+        for gate in self.gates:
+            digest.update(repr(gate.wires.labels).encode())
+            if 0 < len(gate.wires) <= DENSE_WIRES:
+                arrays = [gate.matrix()]
+            else:
+                digest.update(repr((gate.name, gate.hyperparameters)).encode())
+                arrays = gate.data
+            for array in qml.math.unwrap(arrays):
+                # Adding zero turns −0.0 into 0.0.
+                digest.update((np.round(np.asarray(array, dtype=complex), 12) + 0).tobytes())
+        return digest.hexdigest()
+
+    # PennyLane compares templates by their hyperparameters, and caches them by the text of those.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Circuit) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def __repr__(self) -> str:
+        return f"Circuit({self.fingerprint[:16]})"

@@ -1,0 +1,83 @@
+"""What users say of outcomes: which succeed, or what each is worth."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.operation import Operator
+
+from qlearn.base import checks
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError, TooLargeError
+
+MAX_REWARD_WIRES = 16
+
+
+def good_outcomes(good: Any, wires: Sequence[Any]) -> tuple[int, ...]:
+    """Bit strings or rows of bits as integers, the first wire most significant."""
+    outcomes = list(good) if isinstance(good, Iterable) and not isinstance(good, str) else [good]
+    if not outcomes:
+        raise InputError("good is empty. List at least one outcome that counts as success.")
+    return tuple(sorted({_outcome(outcome, wires) for outcome in outcomes}))
+
+
+def _outcome(outcome: Any, wires: Sequence[Any]) -> int:
+    bits = "".join(map(str, outcome)).strip() if isinstance(outcome, Iterable) else ""
+    if not bits or set(bits) - {"0", "1"}:
+        raise InputError(f"An outcome is a string of bits, such as '010', not {outcome!r}.")
+    if len(bits) != len(wires):
+        raise InputError(
+            f"The outcome '{bits}' has {len(bits)} bits, but {len(wires)} wires are read: "
+            f"{list(wires)}. Give one bit for each, first wire leftmost."
+        )
+    return int(bits, 2)
+
+
+def reward_table(reward: Any, wires: Sequence[Any]) -> Floats:
+    """The reward of each outcome, from a diagonal observable or a function of the bits."""
+    if len(wires) > MAX_REWARD_WIRES:
+        raise TooLargeError(
+            f"A reward may read at most {MAX_REWARD_WIRES} wires, not {len(wires)}. "
+            "Name fewer with wires=."
+        )
+    if isinstance(reward, Operator):
+        return _diagonal(reward, wires)
+    if not callable(reward):
+        raise InputError("reward must be a function of the measured bits, or an observable.")
+    outcomes = itertools.product((0, 1), repeat=len(wires))
+    values = ((bits, reward(bits)) for bits in outcomes)
+    return np.array([checks.number(f"The reward of {bits}", value * 1) for bits, value in values])
+
+
+def _diagonal(observable: Operator, wires: Sequence[Any]) -> Floats:
+    if not set(observable.wires) <= set(wires):
+        raise InputError(f"The observable reads wires outside {list(wires)}. Add them to wires=.")
+    sentence = observable.pauli_rep or qml.pauli_decompose(
+        qml.matrix(observable), wire_order=observable.wires, pauli=True
+    )
+    matrix = sentence.to_mat(wire_order=wires, format="csr")
+    diagonal = matrix.diagonal()
+    if not np.isclose(abs(matrix).sum(), np.abs(diagonal.real).sum(), rtol=1e-9):
+        raise InputError(
+            "The observable is not real and diagonal, so one shot has no value of it. Rotate to "
+            "its eigenbasis in the circuit, and give it in terms of Z."
+        )
+    return np.asarray(diagonal.real, dtype=float)
+
+
+def range_of(rewards: Floats, given: Any) -> tuple[float, float]:
+    low, high = float(rewards.min()), float(rewards.max())
+    if given is None:
+        return low, high if high > low else low + 1
+    if np.shape(given) != (2,):
+        raise InputError(f"reward_range must be (lowest, highest), not {given!r}.")
+    floor, ceiling = (checks.number("reward_range", end) for end in given)
+    slack = 1e-12 * (ceiling - floor)
+    if not floor < ceiling or low < floor - slack or high > ceiling + slack:
+        raise InputError(
+            f"The rewards run from {low:g} to {high:g}, and reward_range is {given!r}. "
+            "Widen it, or leave it out."
+        )
+    return floor, ceiling
