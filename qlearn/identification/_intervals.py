@@ -1,0 +1,50 @@
+"""Sources of ever narrower intervals, for the identifiers that compare intervals."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from qlearn.base.angles import Floats
+from qlearn.base.measurements import Amplified, Request
+from qlearn.base.protocols import Arms, Interval
+
+
+class Intervals:
+    """One interval for each arm, at first all of [0, 1]."""
+
+    def __init__(self, arms: int) -> None:
+        self.values = np.full(arms, 0.5)
+        self.lower = np.zeros(arms)
+        self.upper = np.ones(arms)
+
+    def set(self, which: Sequence[int], intervals: Sequence[Interval]) -> None:
+        for arm, interval in zip(which, intervals, strict=True):
+            self.values[arm], self.lower[arm], self.upper[arm] = interval
+
+
+class SampleMeans(Intervals):
+    """Intervals of a given radius around the means of plain runs."""
+
+    def __init__(self, arms: Arms) -> None:
+        super().__init__(len(arms))
+        self._arms = arms
+        self.shots = np.zeros(len(arms), dtype=int)
+        self._successes = np.zeros(len(arms), dtype=int)
+
+    def sample(self, which: Sequence[int]) -> None:
+        # The bounds hold after every shot. Looking only after each 2% more wastes 1% of the
+        # queries on average, and saves nearly all of the jobs.
+        requests = [Request(arm, Amplified(1), max(1, int(self.shots[arm]) // 50)) for arm in which]
+        for arm, counts in zip(which, self._arms.measure(requests), strict=True):
+            self.shots[arm] += sum(counts.values())
+            self._successes[arm] += counts.get(1, 0)
+
+    def widen(self, which: Sequence[int], radius: Callable[[Floats], Floats]) -> None:
+        """Set the intervals of `which` from a radius that depends on an arm's shots."""
+        shots = self.shots[which].astype(float)
+        values, radii = self._successes[which] / shots, radius(shots)
+        self.values[which], self.lower[which], self.upper[which] = (
+            values,
+            values - radii,
+            values + radii,
+        )
