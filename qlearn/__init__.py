@@ -12,6 +12,7 @@ _HOMES = {
     "oracles.oracle": ("Oracle",),
     "estimation": ("estimate",),
     "selection": ("best_arm", "top_arms"),
+    "costs": ("dry_run",),
     "results": ("Estimate", "Identification"),
     "policies": (
         "QAA",

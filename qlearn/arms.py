@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from qlearn.base.errors import TooLargeError
+from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.ledger import Ledger
 from qlearn.base.measurements import Counts, Measurement, Request
 
 
 class Backend(Protocol):
+    def max_shots(self, arm: int) -> float:
+        """The most shots that one circuit may have."""
+
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
         """Why the measurement cannot run, with the mend, or None if it can."""
 
@@ -42,21 +45,37 @@ class MeteredArms:
 
     def measure(self, requests: Sequence[Request]) -> list[Counts]:
         for request in requests:
+            if not (0 <= request.arm < len(self) and min(request.shots, request.queries) >= 1):
+                raise InputError(f"{request} needs an arm below {len(self)}, a shot and a query.")
             if reason := self._refusal(request.arm, request.measurement):
                 raise TooLargeError(reason)
         self._ledger.charge(requests)
         self.batches += 1
-        outcomes: dict[int, Counts] = {}
-        for job in self._backend.run(requests):
-            outcomes |= job
-        for place, request in enumerate(requests):
-            self._ledger.correct(request, sum(outcomes[place].values()))
-        return [outcomes[place] for place in range(len(requests))]
+        pieces = [
+            (place, piece)
+            for place, request in enumerate(requests)
+            for piece in _split(request, self._backend.max_shots(request.arm))
+        ]
+        outcomes: list[Counts] = [{} for _ in requests]
+        for job in self._backend.run([piece for _, piece in pieces]):
+            for index, counts in job.items():
+                place, piece = pieces[index]
+                self._ledger.correct(piece, sum(counts.values()))
+                for outcome, count in counts.items():
+                    outcomes[place][outcome] = outcomes[place].get(outcome, 0) + count
+        return outcomes
 
     def _refusal(self, arm: int, measurement: Measurement) -> str | None:
         if measurement.queries > self.max_depth:
             return (
-                f"One shot would use {measurement.queries:,} queries, and max_depth is "
-                f"{self.max_depth:,}. Use the method 'shallow', or raise max_depth."
+                f"One shot would use {measurement.queries:,} queries, and the limit is "
+                f"{self.max_depth:,}. Use the method 'auto', or allow more by max_depth or noise."
             )
         return self._backend.refusal(arm, measurement)
+
+
+def _split(request: Request, most: float) -> list[Request]:
+    if request.shots <= most:
+        return [request]
+    starts = range(0, request.shots, int(most))
+    return [request._replace(shots=min(int(most), request.shots - start)) for start in starts]

@@ -14,10 +14,12 @@ class Ledger:
         self.budget = math.inf if budget is None else budget
         self.per_arm = [0] * arms
         self.spent = 0
+        #: Queries of this budget that were paid outside this run.
+        self.reserved = 0
 
     @property
     def remaining(self) -> float:
-        return self.budget - self.spent
+        return self.budget - self.spent - self.reserved
 
     def charge(self, requests: Sequence[Request]) -> None:
         """Pay for the whole batch, or raise and pay for none of it."""

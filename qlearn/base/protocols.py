@@ -116,6 +116,8 @@ class Standing:
     #: With "within-tolerance": the most by which another mean may exceed a chosen one. By
     #: default, it is read from the intervals.
     tolerance: float | None = None
+    #: What the user should know of how the run went.
+    notes: tuple[str, ...] = ()
 
 
 class Identifier(Protocol):

@@ -70,3 +70,15 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
     ) as bar:
         task = bar.add_task(printable(label), total=total)
         yield lambda **fields: bar.update(task, **fields)
+
+
+def show_result(result: Any, as_json: bool, plot: Path | None = None) -> None:
+    """Print a result that has `to_dict` and `plot`. The figures come first, in case a plot fails."""
+    if as_json:
+        show_json(result.to_dict())
+    else:
+        say(str(result))
+    if plot is not None:
+        from qlearn.plots.style import save
+
+        save(result.plot(), plot)

@@ -1,0 +1,64 @@
+from typing import Annotated, Any
+
+import typer
+
+from qlearn.base.errors import InputError
+from qlearn.cli import options, output
+from qlearn.cli.inputs import read_arms
+
+
+def command(
+    source: Annotated[
+        str | None,
+        typer.Argument(help="An OpenQASM file, or an oracle as file.py:name.", show_default=False),
+    ] = None,
+    good: options.Good = None,
+    flag: options.Flag = None,
+    mean: Annotated[
+        str | None, typer.Option("--mean", "--means", help="A plain mean in place of a circuit.")
+    ] = None,
+    epsilon: Annotated[float, typer.Option(help="The largest error.")] = 0.01,
+    delta: options.Delta = 0.05,
+    budget: options.Budget = None,
+    method: Annotated[
+        str,
+        typer.Option("--method", "--estimator", help="auto, tapered, qpe, shallow or classical."),
+    ] = "auto",
+    device: options.Device = "lightning.qubit",
+    noise: options.Noise = "auto",
+    max_depth: options.MaxDepth = None,
+    journal: options.JournalFile = None,
+    dry_run: options.DryRun = False,
+    seed: output.SeedOption = None,
+    as_json: output.JsonOption = False,
+    plot: output.PlotOption = None,
+) -> None:
+    """Estimate how often one circuit succeeds. With no arguments, a built-in QAOA circuit."""
+    import qlearn
+
+    arms = read_arms([source] if source else None, mean, good, flag)
+    if source is None and mean is None:
+        arms = dict([qlearn.examples.max_cut_oracles().popitem()])
+        if not as_json:
+            output.say(
+                f"How often does QAOA ({next(iter(arms))}) find a 5-node graph's maximum cut?"
+            )
+    if len(arms) != 1:
+        raise InputError(f"estimate takes one circuit, not {len(arms)}. For several, use best-arm.")
+    (oracle,) = arms.values()
+    settings: dict[str, Any] = {
+        "epsilon": epsilon,
+        "delta": delta,
+        "method": method,
+        "budget": budget,
+        "device": device,
+        "noise": noise,
+        "max_depth": max_depth,
+        "seed": seed,
+    }
+    if dry_run:
+        output.show_result(qlearn.dry_run(oracle, **settings), as_json)
+        return
+    with output.progress("Estimating"):
+        result = qlearn.estimate(oracle, journal=journal, **settings)
+    output.show_result(result, as_json, plot)

@@ -1,0 +1,63 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_SUCCESS, _DEVICE = "What counts as success, for OpenQASM files", "Device"
+
+Good = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--good",
+        help="An outcome that succeeds, qubit 0 first. Repeat it, or separate with commas.",
+        rich_help_panel=_SUCCESS,
+    ),
+]
+Flag = Annotated[
+    int | None,
+    typer.Option("--flag", help="Success is that this qubit reads 1.", rich_help_panel=_SUCCESS),
+]
+Means = Annotated[
+    str | None, typer.Option("--means", help="Plain means in place of circuits, as in 0.5,0.4.")
+]
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="OpenQASM files, oracles as file.py:name, or a CSV table of names and means.",
+        show_default=False,
+    ),
+]
+Delta = Annotated[float, typer.Option("--delta", help="The chance of a wrong answer.")]
+Budget = Annotated[int | None, typer.Option("--budget", help="The most queries to spend.")]
+Device = Annotated[
+    str,
+    typer.Option(
+        "--device",
+        help="exact, a name from `qlearn devices`, or a profile's path.",
+        rich_help_panel=_DEVICE,
+    ),
+]
+Noise = Annotated[
+    str,
+    typer.Option(
+        "--noise", help="What may be assumed: auto, none, decay or any.", rich_help_panel=_DEVICE
+    ),
+]
+MaxDepth = Annotated[
+    int | None,
+    typer.Option("--max-depth", help="The most queries in one shot.", rich_help_panel=_DEVICE),
+]
+JournalFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--journal",
+        help="Keep outcomes in this file as they arrive, and continue from it.",
+        rich_help_panel=_DEVICE,
+    ),
+]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Show the cost, and run nothing.", rich_help_panel=_DEVICE),
+]

@@ -1,0 +1,97 @@
+"""Estimate one oracle's mean."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qlearn.base import checks
+from qlearn.base.errors import OutOfBudgetError, TooLargeError
+from qlearn.base.protocols import Arms, Estimator, Interval
+from qlearn.lineup import line_up
+from qlearn.methods import Method, choose_estimator
+from qlearn.results import Estimate
+from qlearn.session import JournalPath, Setup
+
+
+def estimate(
+    oracle: Any,
+    epsilon: float = 0.01,
+    delta: float = 0.05,
+    method: str | Estimator = "auto",
+    budget: int | None = None,
+    device: Any = "lightning.qubit",
+    noise: str = "auto",
+    seed: checks.Seed = None,
+    *,
+    max_depth: int | None = None,
+    journal: JournalPath = None,
+) -> Estimate:
+    """Estimate how often an oracle succeeds, to ±`epsilon` with probability 1 − `delta`.
+
+    Args:
+        oracle: An `Oracle`, or a plain mean.
+        epsilon: The largest error, in the units of the reward if the oracle has one.
+        method: "tapered", "qpe", "shallow", "decay", "classical", or your own function. "auto" is
+            the cheapest that the device can run and its noise allows.
+        budget: The most queries to spend. A fixed plan that needs more is refused before it runs.
+
+    The other arguments are those of `top_arms`.
+
+    >>> result = qlearn.estimate(qlearn.Oracle.bernoulli(0.3), epsilon=0.01, seed=1)
+    >>> result.interval[0] < 0.3 < result.interval[1], result.queries
+    (True, 259)
+    """
+    setup = Setup(line_up([oracle]), device, noise, max_depth)
+    task = EstimationTask.checked(setup, epsilon, delta, method)
+    with setup.open(task.settings, budget, seed, journal) as session:
+        try:
+            interval = task.run(session.arms, session.rng)
+        except OutOfBudgetError as error:
+            if error.partial is None:
+                raise
+            (interval,), session.ran_out = error.partial, True
+        value, lower, upper = setup.lineup.in_units(np.array(interval)).tolist()
+        return Estimate(
+            value=value,
+            interval=(lower, upper),
+            status="out-of-budget" if session.ran_out else "complete",
+            epsilon=float(epsilon),
+            delta=task.delta,
+            **session.report(task.method.name, task.method.bears),
+        )
+
+
+@dataclass
+class EstimationTask:
+    """Checked settings, in the learner's units."""
+
+    method: Method
+    epsilon: float
+    delta: float
+    #: What "auto" turns to if the phase register does not fit.
+    fallback: Method | None
+
+    @classmethod
+    def checked(cls, setup: Setup, epsilon: Any, delta: Any, method: Any) -> "EstimationTask":
+        epsilon = setup.lineup.precision("epsilon", epsilon)
+        delta = checks.number("delta", delta, 0, 1, strict=True)
+        chosen = choose_estimator(method, setup)
+        may_change = method == "auto" and chosen.name == "tapered"
+        return cls(
+            chosen, epsilon, delta, choose_estimator("shallow", setup) if may_change else None
+        )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"method": self.method.name, "epsilon": self.epsilon, "delta": self.delta}
+
+    def run(self, arms: Arms, rng: np.random.Generator) -> Interval:
+        try:
+            (interval,) = self.method.function(arms, [0], self.epsilon, self.delta, rng)
+        except TooLargeError:
+            if self.fallback is None:
+                raise
+            self.method, self.fallback = self.fallback, None
+            return self.run(arms, rng)
+        return interval

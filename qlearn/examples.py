@@ -1,0 +1,40 @@
+"""A small real problem: which QAOA circuit finds a graph's maximum cut most often."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+
+import pennylane as qml
+
+from qlearn.oracles.oracle import Oracle
+
+#: A square with a roof.
+EDGES = ((0, 1), (1, 2), (2, 3), (3, 0), (2, 4), (3, 4))
+NODES = 5
+
+
+def cut_size(bits: Sequence[int]) -> int:
+    return sum(bits[a] != bits[b] for a, b in EDGES)
+
+
+def qaoa(layers: int, time_step: float) -> None:
+    """QAOA with angles that ramp from the mixer to the cost, as a slow anneal would."""
+    for node in range(NODES):
+        qml.Hadamard(node)
+    for layer in range(layers):
+        progress = (layer + 0.5) / layers
+        for edge in EDGES:
+            qml.IsingZZ(-time_step * progress, edge)
+        for node in range(NODES):
+            qml.RX(time_step * (1 - progress), node)
+
+
+def max_cut_oracles() -> dict[str, Oracle]:
+    """Six QAOA circuits, which succeed when they measure a maximum cut."""
+    cuts = {bits: cut_size(bits) for bits in product((0, 1), repeat=NODES)}
+    best = [bits for bits, size in cuts.items() if size == max(cuts.values())]
+    return {
+        f"p={layers} step={step}": Oracle(partial(qaoa, layers, step), good=best)
+        for layers in (1, 2, 3)
+        for step in (0.8, 1.2)
+    }

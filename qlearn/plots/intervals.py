@@ -1,0 +1,41 @@
+"""Confidence intervals, as a run narrows them."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qlearn.plots import style
+from qlearn.results import Estimate, Identification, confidence
+
+_ARMS_SHOWN = 7
+
+
+def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
+    """The leading arms' intervals after each round, against the queries spent."""
+    shown = result.ranking()[:_ARMS_SHOWN]
+    title = f"{result.status} after {result.queries:,} queries"
+    if len(shown) < len(result.estimates):
+        title += f" (the first {len(shown)} of {len(result.estimates):,} arms)"
+    ax = style.axes(ax, "queries, all arms together", "mean, with its interval", title)
+    queries, values, lower, upper = map(np.array, zip(*result.history, strict=True))
+    places = {name: place for place, name in enumerate(result.estimates)}
+    for index, name in enumerate(shown):
+        arm = places[name]
+        label = name if isinstance(name, str) else f"arm {name}"
+        bounds = lower[:, arm], upper[:, arm]
+        style.band(ax, queries, values[:, arm], *bounds, label, index, marker=".")
+    if result.queries:
+        ax.set_xscale("log")
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return ax
+
+
+def plot_estimate(result: Estimate, ax: Axes | None = None) -> Axes:
+    title = f"{result.queries:,} queries, {confidence(result.delta)}"
+    ax = style.axes(ax, "mean, with its interval", "method", title)
+    lower, upper = result.interval
+    errors = [[result.value - lower], [upper - result.value]]
+    colour = style.series(0)["color"]
+    ax.errorbar([result.value], [0], xerr=errors, fmt="o", capsize=6, color=colour)
+    ax.set_yticks([0], [style.plain(result.method)])
+    ax.margins(x=0.5)
+    return ax

@@ -1,0 +1,202 @@
+"""Find the best arm, or the top m, with a stated confidence."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qlearn.base import checks
+from qlearn.base.errors import InputError, OutOfBudgetError, QlearnError
+from qlearn.base.protocols import Arms, Estimator, Goal, Identifier, Standing, Tolerance
+from qlearn.lineup import Lineup, line_up
+from qlearn.methods import Method, choose_identifier
+from qlearn.results import Identification, Round
+from qlearn.session import JournalPath, Session, Setup
+
+# After this many rounds, the history keeps one for each tenth more queries.
+_DENSE_ROUNDS = 50
+
+
+def best_arm(
+    arms: Any,
+    delta: float = 0.05,
+    method: str | Identifier = "auto",
+    estimator: str | Estimator = "auto",
+    tolerance: float | None = None,
+    budget: int | None = None,
+    device: Any = "lightning.qubit",
+    noise: str = "auto",
+    seed: checks.Seed = None,
+    **options: Any,
+) -> Identification:
+    """Find the arm that succeeds most often. The arguments are those of `top_arms`.
+
+    >>> result = qlearn.best_arm({"a": 0.3, "b": 0.6, "c": 0.4}, seed=1)
+    >>> result.arm, result.status
+    ('b', 'separated')
+    """
+    return top_arms(
+        arms, 1, delta, method, estimator, tolerance, budget, device, noise, seed, **options
+    )
+
+
+def top_arms(
+    arms: Any,
+    m: int,
+    delta: float = 0.05,
+    method: str | Identifier = "auto",
+    estimator: str | Estimator = "auto",
+    tolerance: float | None = None,
+    budget: int | None = None,
+    device: Any = "lightning.qubit",
+    noise: str = "auto",
+    seed: checks.Seed = None,
+    *,
+    max_depth: int | None = None,
+    journal: JournalPath = None,
+    progress: Callable[[int], None] | None = None,
+) -> Identification:
+    """Find the `m` arms of highest mean, and err with probability at most `delta`.
+
+    Args:
+        arms: A list, or a dict by name, of oracles or of plain means.
+        method: A name from `qlearn.identification`, or your own function. "auto" is the cheapest
+            that the noise allows.
+        estimator: For "q-elim" and "q-gape": a name from `qlearn.estimators`, or your own.
+        tolerance: Means closer than this are a tie. By default 1e-3, and finer near 0 and 1.
+        budget: The most queries to spend. A device that is not known to be local needs one.
+        device: "exact", a PennyLane device's name, a profile's name or path, or a ready device.
+        noise: What may be assumed: "none", "decay" or "any". "auto" follows the device's profile.
+        max_depth: The most queries in one shot.
+        journal: A file for outcomes as they arrive. The same call continues from it.
+        progress: Called after each round with the queries spent.
+
+    >>> sorted(qlearn.top_arms([0.2, 0.7, 0.4, 0.9], m=2, device="exact", seed=1).arms)
+    [1, 3]
+    """
+    setup = Setup(line_up(arms), device, noise, max_depth)
+    task = SelectionTask.checked(setup, m, delta, method, estimator, tolerance)
+    with setup.open(task.settings, budget, seed, journal) as session:
+        standings = task.method.function(session.arms, task.goal, session.rng)
+        return conclude(standings, task, session, progress)
+
+
+@dataclass(frozen=True)
+class SelectionTask:
+    """Checked settings, in the learner's units."""
+
+    method: Method
+    goal: Goal
+
+    @classmethod
+    def checked(
+        cls, setup: Setup, m: Any, delta: Any, method: Any, estimator: Any, tolerance: Any
+    ) -> "SelectionTask":
+        count = len(setup.lineup.names)
+        if checks.count("m", m) >= count:
+            raise InputError(
+                f"Choosing {m} of {count} arm{'s' * (count > 1)} leaves nothing to decide. "
+                "Give more arms than are chosen, or use estimate for a single one."
+            )
+        delta = checks.number("delta", delta, 0, 1, strict=True)
+        tie = Tolerance()
+        if tolerance is not None:
+            tie = Tolerance(setup.lineup.precision("tolerance", tolerance), in_angle=False)
+        chosen, inner = choose_identifier(method, estimator, setup)
+        return cls(chosen, Goal(int(m), delta, tie, inner.function))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        goal = self.goal
+        tolerance = None if goal.tolerance.in_angle else goal.tolerance.size
+        return {
+            "method": self.method.name,
+            "m": goal.m,
+            "delta": goal.delta,
+            "tolerance": tolerance,
+        }
+
+    def run(self, arms: Arms, rng: np.random.Generator) -> None:
+        for standing in self.method.function(arms, self.goal, rng):
+            if standing.status:
+                return
+
+
+def conclude(
+    standings: Iterator[Standing],
+    task: SelectionTask,
+    session: Session,
+    progress: Callable[[int], None] | None = None,
+) -> Identification:
+    """Follow an identifier to its end, and put its last standing in the user's terms."""
+    lineup = session.setup.lineup
+    standing, history = _follow(standings, session, progress)
+    status = standing.status or "out-of-budget"
+    session.ran_out = status == "out-of-budget"
+
+    def ranked(arms: Any) -> list[int]:
+        return sorted(map(int, arms), key=lambda arm: -standing.values[arm])
+
+    everyone = range(len(lineup.names))
+    top = ranked(everyone)[: task.goal.m] if standing.top is None else ranked(standing.top)
+    floor = standing.lower[top].min()
+    rivals = standing.contenders
+    if rivals is None:
+        rivals = [] if status == "separated" else np.flatnonzero(standing.upper >= floor).tolist()
+
+    tolerance = 0.0 if status == "separated" else None
+    if status == "within-tolerance":
+        met = standing.tolerance
+        if not task.goal.tolerance.in_angle:
+            met = task.goal.tolerance.size
+        elif met is None:
+            met = np.delete(standing.upper, top).max() - floor
+        tolerance = lineup.span * max(float(met), 0.0)
+
+    def named(values: Any) -> dict[Any, Any]:
+        return dict(zip(lineup.names, values, strict=True))
+
+    last = history[-1]
+    report = session.report(task.method.name, task.method.bears)
+    report["notes"] += standing.notes
+    return Identification(
+        arm=lineup.names[top[0]],
+        arms=tuple(lineup.names[arm] for arm in top),
+        status=status,
+        contenders=tuple(lineup.names[arm] for arm in dict.fromkeys(top + ranked(rivals))),
+        tolerance=tolerance,
+        delta=task.goal.delta,
+        estimates=named(last.values.tolist()),
+        intervals=named(zip(last.lower.tolist(), last.upper.tolist(), strict=True)),
+        queries_per_arm=named(session.ledger.per_arm),
+        history=tuple(history),
+        **report,
+    )
+
+
+def _follow(
+    standings: Iterator[Standing], session: Session, progress: Callable[[int], None] | None
+) -> tuple[Standing, list[Round]]:
+    lineup, arms = session.setup.lineup, session.arms
+    count = len(lineup.names)
+    standing = Standing(np.full(count, 0.5), np.zeros(count), np.ones(count))
+    history: list[Round] = []
+    try:
+        for standing in standings:
+            if progress:
+                progress(arms.spent)
+            if standing.status:
+                break
+            if len(history) < _DENSE_ROUNDS or arms.spent >= 1.1 * history[-1].queries:
+                history.append(_round(standing, arms.spent, lineup))
+        else:
+            raise QlearnError("The method ended without a status. Yield a last Standing with one.")
+    except OutOfBudgetError:
+        pass
+    earlier = [each for each in history if 0 < each.queries < arms.spent]
+    return standing, [*earlier, _round(standing, arms.spent, lineup)]
+
+
+def _round(standing: Standing, queries: int, lineup: Lineup) -> Round:
+    return Round(queries, *map(lineup.in_units, (standing.values, standing.lower, standing.upper)))
