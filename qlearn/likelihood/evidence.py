@@ -1,0 +1,58 @@
+"""Evidence against each angle of each arm, and the intervals that it gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qlearn.base.angles import Floats
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Lower bounds on the logarithm of two test martingales for each arm, at every angle.
+
+    The cells between `edges` cover [0, π/2], and the arrays of shape (arms, cells) describe a line
+    on each: at θ in a cell, the bound is `level + slope * (θ − the cell's middle)`. At an arm's
+    true angle, each martingale must start at 1 and change only with that arm's shots. A model with
+    one two-sided curve gives it as both levels, and one with steps gives slopes of zero.
+    """
+
+    edges: Floats
+    #: The level of the martingale that grows fastest at angles above the true one.
+    too_high: Floats
+    #: The same for angles below the true one.
+    too_low: Floats
+    slope: Floats
+    #: Each arm's likeliest angle. No guarantee rests on these.
+    angles: Floats
+
+    def at_edges(self, level: Floats, slope: Floats) -> Floats:
+        """Values at the edges, such that straight lines between them stay below the bound."""
+        rise = slope * (np.diff(self.edges) / 2)
+        values = np.empty((len(level), len(self.edges)))
+        np.subtract(level, rise, out=values[:, :-1])
+        values[:, -1] = np.inf
+        rise += level
+        np.minimum(values[:, 1:], rise, out=values[:, 1:])
+        return values
+
+    def narrowed(self, arms: Indices, bounds: Floats, level: Floats, threshold: float) -> Floats:
+        """The least and greatest angle within `bounds` whose evidence is below `threshold`.
+
+        `bounds` is shaped (2, arms), like the result, and `level` has a row for each of `arms`.
+        If no angle is left, which takes a rare run of luck, the bounds close on the estimate.
+        """
+        slope = self.slope[arms]
+        starts = np.maximum(self.edges[:-1], bounds[0, :, None])
+        stops = np.minimum(self.edges[1:], bounds[1, :, None])
+        middles = (self.edges[:-1] + self.edges[1:]) / 2
+        crossings = middles + (threshold - level) / np.where(slope == 0, 1e-200, slope)
+        starts = np.where(slope < 0, np.maximum(starts, crossings), starts)
+        stops = np.where(slope < 0, stops, np.minimum(stops, crossings))
+        is_open = starts <= stops
+        least = starts.min(axis=1, where=is_open, initial=np.inf)
+        most = stops.max(axis=1, where=is_open, initial=-np.inf)
+        return np.where(least <= most, [least, most], np.clip(self.angles[arms], *bounds))

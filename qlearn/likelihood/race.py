@@ -1,0 +1,65 @@
+"""The loop that all likelihood-based identifiers share."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from qlearn.base.angles import RIGHT_ANGLE, mean_of
+from qlearn.base.measurements import Counts, Request
+from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.likelihood.allocation import Orders, affordable, allocate
+from qlearn.likelihood.evidence import Evidence
+from qlearn.likelihood.stopping import judge
+
+
+class Model(Protocol):
+    """What is assumed of the device: it turns outcomes into evidence, and doubts into shots."""
+
+    @property
+    def evidence(self) -> Evidence: ...
+
+    def plan(self, orders: Orders) -> list[Request]:
+        """The next batch, most urgent first, with no shot that costs more than the budget left."""
+
+    def update(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None: ...
+
+
+def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator[Standing]:
+    """Measure the arms in doubt until the stopping rule is met, or the budget is spent."""
+    spent = np.zeros(len(arms))
+    bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
+    # Each of an arm's two martingales ever passes this with probability δ/2K at most.
+    threshold = math.log(2 * len(arms) / goal.delta)
+    verdict = judge(model.evidence, goal)
+    while True:
+        measured = np.zeros(0, dtype=np.intp)
+        if verdict.status is None and arms.remaining >= 1:
+            measured = run_batch(arms, model, allocate(verdict, spent, batched), spent)
+        evidence = model.evidence
+        verdict = judge(evidence, goal)
+        level = np.maximum(evidence.too_high[measured], evidence.too_low[measured])
+        bounds[:, measured] = evidence.narrowed(measured, bounds[:, measured], level, threshold)
+        status = verdict.status or ("out-of-budget" if arms.remaining < 1 else None)
+        yield Standing(
+            mean_of(evidence.angles),
+            mean_of(np.minimum(bounds[0], evidence.angles)),
+            mean_of(np.maximum(bounds[1], evidence.angles)),
+            status,
+            verdict.leaders.tolist(),
+            verdict.contenders.tolist(),
+            verdict.tolerance,
+        )
+        if status:
+            return
+
+
+def run_batch(arms: Arms, model: Model, orders: Orders, spent: np.ndarray) -> np.ndarray:
+    """Plan, measure and update, and add the queries to `spent`. Returns the arms measured."""
+    requests = affordable(model.plan(orders), arms.remaining)
+    counts = arms.measure(requests)
+    model.update(requests, counts)
+    for request, outcome in zip(requests, counts, strict=True):
+        spent[request.arm] += request.measurement.queries * sum(outcome.values())
+    return np.unique([request.arm for request in requests])
