@@ -23,7 +23,7 @@ class TsallisINF(Learner):
         return tsallis_law(self.losses, self.rate())
 
     def drawn(self, law: Floats, arm: Indices) -> tuple[Floats, ...]:
-        baseline = 0.5 * (law >= self.rate() ** 2)
+        baseline = np.where(law >= self.rate() ** 2, 0.5, 0.0)
         self.losses += baseline
         return (baseline[self._rows, arm],)
 

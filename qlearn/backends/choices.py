@@ -1,6 +1,5 @@
 """The circuits of the amplitude-amplification bandit, run on a device."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from qlearn.base.errors import TooLargeError
 from qlearn.templates.amplified_choice import AmplifiedChoice, diagonal_phase, wires_for
 
 # The circuit has about 10 K gates, and PennyLane takes seconds to build this many.
-MOST_ARMS = 2**14
+_MOST_WIRES = 14
 
 
 class ChoiceCircuits:
@@ -23,13 +22,7 @@ class ChoiceCircuits:
     def __init__(self, target: MeteredTarget, arms: int) -> None:
         self.target = target
         self._arms = arms
-        self._wires = range(wires_for(arms))
-        most = min(MOST_ARMS, 2 ** min(target.profile.limits.wires or math.inf, 64))
-        if arms > most:
-            raise TooLargeError(
-                f"{target.name} can choose among at most {most:,} arms, not {arms:,}. "
-                'Use device="exact", which draws from the same law.'
-            )
+        self._wires = wires_on(target, arms)
 
     def counts(self, plan: Plan, shots: int, gain: float = 1.0) -> Floats:
         """How often each arm was measured, in each trial. Outcomes that are no arm are dropped."""
@@ -54,6 +47,17 @@ class ChoiceCircuits:
 
         counts = self.target.qnode(circuit, len(self._wires), shots)()
         return {int(bits, 2): int(count) for bits, count in counts.items() if count}
+
+
+def wires_on(target: MeteredTarget, arms: int) -> range:
+    """The wires for this many arms, if the device has room for them."""
+    most = 2 ** min(target.profile.limits.wires or _MOST_WIRES, _MOST_WIRES)
+    if arms > most:
+        raise TooLargeError(
+            f"A circuit on {target.name} holds at most {most:,} arms, not {arms:,}. "
+            'The closed forms and device="exact" give the same law for any number.'
+        )
+    return range(wires_for(arms))
 
 
 def grover_search(marked: np.ndarray, steps: int, wires: Sequence[Any]) -> None:

@@ -20,6 +20,8 @@ class LeaderPunishing(Environment):
     far from evenly.
     """
 
+    adaptive = True
+
     arms: int = 5
 
     def __post_init__(self) -> None:
@@ -45,6 +47,8 @@ class HabitPunishing(Environment):
 
     A play's weight falls by a factor 1 − 1/`memory` each round.
     """
+
+    adaptive = True
 
     arms: int = 5
     memory: float = 50.0

@@ -24,6 +24,8 @@ class Environment(ABC):
     arms: int
     #: The length of a run if the caller gives none.
     default_rounds = 3000
+    #: Whether the losses depend on what the policy does.
+    adaptive = False
 
     @abstractmethod
     def start(self, trials: int, rounds: int, rng: np.random.Generator) -> Step:

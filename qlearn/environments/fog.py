@@ -70,12 +70,13 @@ class Fog(Environment):
         hertz = np.resize(self.frequencies_ghz, self.arms)[:, None] * 1e9
         fastest = self.task_bits * self.cycles_per_bit / hertz
         transfer = (self.task_bits + self.result_bits) / self.bandwidth_hz
+        least, most = self.shares
         phase, execution = -1, fastest
 
         def step(now: int, law: Floats, played: Any) -> Floats:
             nonlocal phase, execution
             if (current := now * (self.phases or rounds) // rounds) != phase:
-                phase, execution = current, fastest / rng.uniform(*self.shares, size=shape)
+                phase, execution = current, fastest / rng.uniform(least, most, shape)
             bits_per_hertz = np.log2(1 + signal * rng.standard_exponential(shape))
             seconds = transfer / np.maximum(bits_per_hertz, 1e-30) + execution
             return np.minimum(seconds / self.deadline_s, 1.0).T

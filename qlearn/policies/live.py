@@ -206,7 +206,7 @@ class Policy:
         )
 
 
-def _family(kind: type) -> list[Any]:
+def _family(kind: type[Policy]) -> list[Any]:
     return [kind, *(each for child in kind.__subclasses__() for each in _family(child))]
 
 

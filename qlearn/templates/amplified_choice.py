@@ -126,10 +126,10 @@ def as_law(probabilities: Any, wires: float = np.inf) -> Any:
     """`probabilities` as a checked array that is still differentiable."""
     try:
         if isinstance(probabilities, list | tuple):
-            probabilities = qml.math.stack([1.0 * value for value in probabilities])
+            probabilities = qml.math.stack([value * np.float64(1) for value in probabilities])
         if qml.math.is_abstract(probabilities):
             return probabilities
-        values = np.asarray(qml.math.unwrap([probabilities])[0], dtype=float)
+        values = plain(probabilities)
     except (TypeError, ValueError):
         values = np.array([])
     if values.ndim != 1 or len(values) < 2 or not (values.min() >= 0):
@@ -141,6 +141,11 @@ def as_law(probabilities: Any, wires: float = np.inf) -> Any:
     if (needed := wires_for(len(values))) > wires:
         raise InputError(f"{len(values)} arms need {needed} wires, not {wires}. Give more wires.")
     return probabilities
+
+
+def plain(values: Any) -> np.ndarray:
+    """The numbers in `values`, outside the graph of any gradient."""
+    return np.asarray(qml.math.unwrap([values])[0], dtype=float)
 
 
 def diagonal_phase(phi: Any, marked: np.ndarray, wires: Sequence[Any]) -> list[Operator]:

@@ -1,0 +1,141 @@
+"""`qlearn offload`"""
+
+import math
+import secrets
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from qlearn.base.errors import InputError
+from qlearn.cli import output
+
+
+def command(
+    trace: Annotated[
+        Path | None,
+        Option(help="A table of costs: a row for each round, a column for each provider."),
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        Option(help="A policy, such as qaa or exp3-ix. Repeat it, or use commas. Default: all."),
+    ] = None,
+    arms: Annotated[
+        int | None,
+        Option(help="Providers: 5 on the fog model. Of a trace: all, or this many at random."),
+    ] = None,
+    rounds: Annotated[
+        int | None, Option(help="Default: 3,000 on the fog model, or the rows of a trace.")
+    ] = None,
+    trials: Annotated[int, Option(help="Independent runs of each policy.")] = 100,
+    fog: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A setting of the fog model, such as phases=none."),
+    ] = None,
+    cap: Annotated[
+        float | None,
+        Option(help="The cost in a trace that counts as loss 1. Default: its 99th percentile."),
+    ] = None,
+    index: Annotated[
+        bool | None,
+        Option(help="Whether a trace's first column is an index or a time. Default: recognised."),
+    ] = None,
+    seed: output.SeedOption = None,
+    plot: output.PlotOption = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Compare bandit policies on the fog-offloading model, or on your own table of costs."""
+    from qlearn import policies
+    from qlearn.simulation import run_shape, simulate
+
+    names = [name for given in policy or policies.POLICIES for name in given.split(",")]
+    kinds = dict.fromkeys(policies.named(name) for name in names)
+    environment, about = _environment(trace, arms, fog or [], cap, index)
+    trials, rounds = run_shape(environment, trials, rounds)
+    # One seed for all policies, so that they meet the same losses.
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    results = {}
+    with output.progress("", len(kinds) * rounds) as update:
+        for place, kind in enumerate(kinds):
+            update(description=kind.__name__)
+
+            def advance(done: int, before: int = place * rounds) -> None:
+                update(completed=before + done)
+
+            results[kind.__name__] = simulate(
+                kind, environment, seed, trials=trials, rounds=rounds, progress=advance
+            )
+
+    ranked = dict(sorted(results.items(), key=lambda item: item[1].mean[-1]))
+    fields = about | {"arms": environment.arms, "rounds": rounds, "trials": trials, "seed": seed}
+    fields["policies"] = {name: _summary(result) for name, result in ranked.items()}
+    (output.show_json if as_json else _show)(fields)
+    if plot:
+        from qlearn.plots import offloading, style
+
+        title = f"{trace.name if trace else 'Fog model'}, {environment.arms} providers"
+        style.save(offloading.regret_curves(ranked, title=title), plot)
+
+
+def _environment(
+    trace: Path | None, arms: int | None, fog: list[str], cap: float | None, index: bool | None
+) -> tuple[Any, dict[str, Any]]:
+    from qlearn import environments
+
+    if trace is None:
+        if cap is not None or index is not None:
+            raise InputError("--cap and --index describe a trace. Add --trace FILE.")
+        settings = dict(map(_setting, fog)) | ({} if arms is None else {"arms": arms})
+        model: Any = environments.make("fog", **settings)
+        mapping = f"loss = min(seconds a task / {model.deadline_s:g}, 1)"
+        return model, {"environment": "fog", "mapping": mapping}
+    if fog:
+        raise InputError("--fog sets the fog model, which --trace replaces. Give one of the two.")
+    table = environments.Trace.read(trace, cap, arms, index)
+    about = {"environment": "trace", "mapping": table.mapping}
+    return table, about | {"names": table.names, "skipped": table.skipped}
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    from qlearn.base.tables import parse_number
+
+    name, _, value = (part.strip() for part in text.partition("="))
+    name = name.lower().replace("-", "_")
+    if value.lower() == "none":
+        return name, None
+    numbers = [parse_number(part) for part in value.split(",")]
+    if None in numbers:
+        raise InputError(f"--fog {text}: write NAME=NUMBER, or a list as in shares=0.2,0.5.")
+    is_list = len(numbers) > 1 or name in ("frequencies_ghz", "shares")
+    return name, numbers if is_list else numbers[0]
+
+
+def _summary(result: Any) -> dict[str, Any]:
+    error = float(result.standard_error[-1])
+    return {
+        "regret": float(result.mean[-1]),
+        "standard_error": None if math.isnan(error) else error,
+        "loss": float(result.loss[:, -1].mean()),
+    }
+
+
+def _show(fields: dict[str, Any]) -> None:
+    source = "the fog model" if "names" not in fields else f"a trace of {len(fields['names']):,}"
+    output.say(
+        f"{fields['arms']:,} providers from {source}, {fields['rounds']:,} rounds, "
+        f"{fields['trials']:,} trials, seed {fields['seed']}."
+    )
+    if fields.get("skipped"):
+        output.say(f"Read as an index or a time, not as costs: {', '.join(fields['skipped'])}.")
+    output.say(f"Map into [0, 1]: {fields['mapping']}.\n\n")
+    rows = [
+        (
+            name,
+            f"{each['regret']:,.1f}",
+            "-" if each["standard_error"] is None else f"{each['standard_error']:,.1f}",
+            f"{each['loss'] / fields['rounds']:.4f}",
+        )
+        for name, each in fields["policies"].items()
+    ]
+    output.show_table(("policy", "regret", "standard error", "loss a round"), rows)
+    output.say("\nRegret is the total loss beyond that of the best fixed provider. Less is better.")

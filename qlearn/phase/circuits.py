@@ -1,0 +1,133 @@
+"""The amplified law and its ratios, read from a circuit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from pennylane.tape import QuantumScript
+
+from qlearn.backends import gates
+from qlearn.backends.choices import wires_on
+from qlearn.backends.metered import MeteredTarget
+from qlearn.base import checks
+from qlearn.base.errors import InputError
+from qlearn.phase.closed_forms import real
+from qlearn.templates.amplified_choice import AmplifiedChoice, as_law, plain
+
+
+def qnode(
+    probabilities: Any,
+    target: int,
+    device: Any = "default.qubit",
+    diff_method: str = "best",
+    shots: int | None = None,
+    *,
+    budget: int | None = None,
+    seed: checks.Seed = None,
+) -> qml.QNode:
+    """A QNode from φ to the K probabilities after the arm `target` is amplified.
+
+    It takes one phase or a batch, and a second argument if φ₂ differs from φ₁. `budget` limits the
+    shots of all its calls and gradients together. On a noisy device, outcomes that are no arm are
+    left out, so the K probabilities may sum to less than 1.
+
+    >>> qlearn.phase.qnode([0.5, 0.3, 0.2], 0)(-np.pi / 3).round(3)
+    array([0.875, 0.075, 0.05 ])
+    """
+    runner = MeteredTarget(device, checks.generator(seed), budget)
+    return qnode_on(runner, probabilities, target, diff_method, shots)
+
+
+def circuit_sigma(phi: Any, probabilities: Any, target: int = 0, **options: Any) -> Any:
+    """ς from the circuit, differentiable in φ and the probabilities. Options are `qnode`'s."""
+    node, before = qnode(probabilities, target, **options), as_law(probabilities)
+    return sigma_of(node(phi), before, target)
+
+
+def circuit_rho(phi: Any, probabilities: Any, target: int = 0, **options: Any) -> Any:
+    """ϱ from the circuit, differentiable in φ and the probabilities. Options are `qnode`'s."""
+    node, before = qnode(probabilities, target, **options), as_law(probabilities)
+    if plain(before)[target] == 0:
+        raise InputError("ϱ cannot be measured on an arm of probability 0. Use qlearn.phase.rho.")
+    after = node(phi)
+    return after[..., target] / _total(after) / before[target]
+
+
+def sigma_of(after: Any, before: Any, target: int) -> Any:
+    """The other arms' share of the real arms' outcomes, over their share before."""
+    others = 1.0 * (np.arange(len(before)) != target)
+    if not plain(before) @ others > 0:
+        raise InputError(
+            "ς cannot be measured if no other arm is possible. Use qlearn.phase.sigma."
+        )
+    return qml.math.sum(after * others, axis=-1) / _total(after) / qml.math.sum(before * others)
+
+
+def _total(after: Any) -> Any:
+    # With few shots on a noisy device, none may land on an arm.
+    total = qml.math.sum(after, axis=-1)
+    return qml.math.where(total > 0, total, 1.0)
+
+
+def qnode_on(
+    runner: MeteredTarget, probabilities: Any, target: int, diff_method: str, shots: int | None
+) -> qml.QNode:
+    law = as_law(probabilities)
+    target = checks.count("target", target, 0, len(law) - 1)
+    wires = wires_on(runner, len(law))
+    if shots is not None:
+        shots = checks.count("shots", shots, 1, runner.profile.limits.shots)
+    elif not (runner.analytic and runner.local):
+        raise InputError(f"{runner.name} only gives samples. Set shots=, for example to 1000.")
+    method = _method(runner, diff_method, shots)
+
+    def circuit(phi: Any, phi2: Any = None) -> Any:
+        first = _phases(phi)
+        second = first if phi2 is None else _phases(phi2)
+        if qml.math.ndim(first) and qml.math.ndim(second) and len(first) != len(second):
+            raise InputError("The two batches of phases differ in length. Make them the same.")
+        AmplifiedChoice(first, second, law, target, wires)
+        return qml.probs(wires=wires)
+
+    def to_arms(tape: QuantumScript) -> Any:
+        # Noise between the gates of one phase adds frequencies, so each gate is shifted alone.
+        # Backprop is spared the global phases, at which it warns.
+        if not runner.ideal or method == "backprop":
+            tape = tape.copy(operations=gates.portable(tape.operations))
+        return [tape], lambda results: _first_arms(results, len(law))
+
+    node = runner.qnode(circuit, len(wires), shots, method)
+    if method == "parameter-shift":
+        # PennyLane cannot shift a batch of parameters at once.
+        node = qml.transforms.broadcast_expand(node.update(max_diff=2, cache=False))
+    return qml.transform(to_arms)(node)
+
+
+def _first_arms(results: Sequence[Any], arms: int) -> Any:
+    return results[0][..., :arms]
+
+
+def _phases(phi: Any) -> Any:
+    # PennyLane cannot differentiate a gate whose angle is a traced Python float.
+    phi = real("phi", phi) * np.float64(1)
+    if qml.math.ndim(phi) > 1 or 0 in qml.math.shape(phi):
+        raise InputError(f"phi must be one phase or a list of them, not {qml.math.shape(phi)}.")
+    return phi
+
+
+def _method(runner: MeteredTarget, asked: str, shots: int | None) -> str:
+    """A differentiation method that is known to be right on the device."""
+    right = [each for each in runner.diff_methods if each != "backprop" or shots is None]
+    if not runner.local:
+        # Backprop would run outside the budget.
+        right = [each for each in right if each != "backprop"]
+    name = str(asked).strip().lower().replace("_", "-")
+    if right and name in ("best", *right):
+        return right[0] if name == "best" else name
+    reasons = {
+        "adjoint": "The adjoint method gives wrong gradients of probabilities, or none.",
+        "backprop": "Backprop needs a simulator that PennyLane can trace, and no shots.",
+    }
+    reason = reasons.get(name, f"diff_method {asked!r} is not known to be right.")
+    raise InputError(f"{reason} On {runner.name}, use: {', '.join(right) or 'another profile'}.")

@@ -1,0 +1,21 @@
+"""Regret of adversarial policies."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qlearn.plots import style
+from qlearn.simulation import Simulation
+
+
+def regret_curves(
+    results: Mapping[str, Simulation], ax: Axes | None = None, title: str = ""
+) -> Axes:
+    """Each named simulation's mean regret over the rounds, within one standard error."""
+    ax = style.axes(ax, "round", "regret against the best fixed arm", style.plain(title))
+    for index, (name, result) in enumerate(results.items()):
+        mean, error = result.mean, np.nan_to_num(result.standard_error)
+        style.band(ax, result.checkpoints, mean, mean - error, mean + error, name, index)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
