@@ -1,16 +1,19 @@
 """OpenQASM 2 and 3, read by Qiskit."""
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import pennylane as qml
+from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qlearn.base.errors import InputError, MissingExtraError, TooLargeError
 from qlearn.oracles.recording import not_unitary
 
 MAX_QUBITS = 1000
-# `qml.from_qasm` misreads gates that a file defines, so Qiskit first unrolls them into these.
+MAX_GATES = 200_000
 _GATES = {"rx": qml.RX, "ry": qml.RY, "rz": qml.RZ, "h": qml.H, "x": qml.X, "cx": qml.CNOT}
 _NOT_UNITARY = {
     "reset": "a reset",
@@ -25,36 +28,51 @@ _NOT_UNITARY = {
 def read_qasm(text: str) -> QuantumScript:
     """The program's gates, on wires numbered in the order that its qubits are declared."""
     try:
-        import qiskit
+        import qiskit  # noqa: F401
         import qiskit_qasm3_import  # noqa: F401
-        from qiskit.transpiler import passes
     except ImportError:
         raise MissingExtraError.of("qiskit", "Reading OpenQASM") from None
 
-    cleaning = [passes.UnrollForLoops(), passes.RemoveBarriers(), passes.RemoveFinalMeasurements()]
-    program = qiskit.transpiler.PassManager(cleaning).run(_parsed(text))
-    found = dict.fromkeys(
-        what for name, what in _NOT_UNITARY.items() if name in program.count_ops()
-    )
-    if found:
+    program = _parsed(text)
+    program.remove_final_measurements()
+    steps = program.count_ops()
+    if found := dict.fromkeys(what for name, what in _NOT_UNITARY.items() if name in steps):
         raise not_unitary(", ".join(found))
-    if program.parameters:
-        names = ", ".join(map(str, program.parameters))
-        raise InputError(
-            f"The OpenQASM program has inputs ({names}). Give them values in the file."
-        )
+    wires = range(program.num_qubits)
+    gates = list(islice(_unrolled(program, wires), MAX_GATES + 1))
+    if len(gates) > MAX_GATES:
+        raise TooLargeError(f"The program has over {MAX_GATES:,} gates. Use a smaller one.")
+    return QuantumScript(gates, [qml.probs(wires=wires)])
+
+
+def _unrolled(program: Any, wires: Sequence[int]) -> Iterator[Operator]:
+    """By definitions alone: `qml.from_qasm` and Qiskit's transpiler misread a file's own gates."""
+    for step in program.data:
+        on = [wires[program.find_bit(qubit).index] for qubit in step.qubits]
+        if step.is_standard_gate() and step.name in _GATES:
+            yield _GATES[step.name](*_angles(step), wires=on)
+        elif step.is_standard_gate() and step.name == "u":
+            tilt, after, before = _angles(step)
+            turns = (qml.RZ, before), (qml.RY, tilt), (qml.RZ, after)
+            yield from (gate(angle, on) for gate, angle in turns if angle)
+        elif step.name == "for_loop":
+            values, counter, body = step.params
+            for value in values:
+                bound = {counter: value} if counter in body.parameters else {}
+                yield from _unrolled(body.assign_parameters(bound), on)
+        elif getattr(step.operation, "definition", None) is not None:
+            yield from _unrolled(step.operation.definition, on)
+        elif step.name not in ("barrier", "delay"):
+            raise not_unitary(
+                _NOT_UNITARY.get(step.name, f"{step.name}, a gate with no definition")
+            )
+
+
+def _angles(step: Any) -> list[float]:
     try:
-        program = qiskit.transpile(program, basis_gates=list(_GATES), optimization_level=0)
-    except qiskit.QiskitError as error:
-        raise InputError(f"The program has a gate with no definition: {error}") from None
-    gates = [
-        _GATES[step.name](
-            *map(float, step.params), wires=[program.find_bit(qubit).index for qubit in step.qubits]
-        )
-        for step in program.data
-        if step.name != "delay"
-    ]
-    return QuantumScript(gates, [qml.probs(wires=range(program.num_qubits))])
+        return [float(value) for value in step.params]
+    except TypeError:
+        raise InputError("The program has inputs. Give them values in the file.") from None
 
 
 def _parsed(text: str) -> Any:

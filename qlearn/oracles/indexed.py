@@ -1,0 +1,151 @@
+"""A strong oracle in standard form: a circuit whose first wires hold the arm's number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pennylane as qml
+from numpy.typing import NDArray
+from pennylane.operation import Operator
+
+from qlearn.backends import memory
+from qlearn.backends.sources import MeanSource
+from qlearn.base import checks
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError, TooLargeError
+from qlearn.oracles.circuit import Circuit
+from qlearn.oracles.oracle import Oracle
+from qlearn.oracles.recording import record
+
+_SUCCESS_KEYS = ("flag", "good", "reward", "wires", "reward_range")
+
+
+@dataclass(frozen=True)
+class IndexedCircuit:
+    circuit: Circuit
+    index_width: int
+
+    @cached_property
+    def states(self) -> NDArray[np.complex128]:
+        """A row for each value of the index: the state in which it leaves the other wires."""
+        width, values = self.circuit.width, 2**self.index_width
+        if reason := memory.too_wide(width, memory.most_wires(), "Use a smaller circuit."):
+            raise TooLargeError(reason)
+        # With uneven weights and phases, any traffic between values of the index shows.
+        probe = np.random.default_rng(0)
+        start = probe.uniform(1, 2, values) * np.exp(2j * np.pi * probe.random(values))
+        start /= np.linalg.norm(start)
+        with qml.QueuingManager.stop_recording():
+            gates = [qml.StatePrep(start, range(self.index_width)), *self.circuit.gates]
+            tape = qml.tape.QuantumScript(gates, [qml.state()])
+        device = qml.device("lightning.qubit", wires=width, seed=None)
+        (state,) = qml.execute([tape], device, diff_method=None)
+        rows = np.reshape(state, (values, -1)) / start[:, None]
+        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+        if not np.allclose(lengths, 1, rtol=0, atol=1e-6):
+            raise InputError(
+                "The circuit changes its index wires, and a strong oracle may only read them. "
+                "Remove any gates that prepare the index, such as Hadamards, and check index=."
+            )
+        return rows / lengths
+
+    @cached_property
+    def is_good(self) -> NDArray[np.bool_]:
+        """Which entries of `states` succeed."""
+        width = self.circuit.width
+        readings = np.zeros(2**width, dtype=int)
+        for wire in self.circuit.measured:
+            readings = 2 * readings + (np.arange(2**width) >> (width - 1 - wire) & 1)
+        return np.isin(readings, self.circuit.good).reshape(2**self.index_width, -1)
+
+    @cached_property
+    def angles(self) -> Floats:
+        good, bad = (self.states * each for each in (self.is_good, ~self.is_good))
+        return np.arctan2(np.linalg.norm(good, axis=1), np.linalg.norm(bad, axis=1))
+
+    @qml.QueuingManager.stop_recording()
+    def arm(self, number: int) -> Oracle:
+        """The weak oracle that is left when the index is set to one value."""
+        circuit = self.circuit
+        setting = [qml.X(wire) for wire, bit in enumerate(bits(number, self.index_width)) if bit]
+        # A tape's measurement names every wire, so that they all keep their places.
+        tape = qml.tape.QuantumScript(
+            [*setting, *circuit.gates], [qml.probs(wires=range(circuit.width))]
+        )
+        good = [bits(outcome, len(circuit.measured)) for outcome in circuit.good]
+        return Oracle(tape, good=good, wires=circuit.measured)
+
+
+def bits(number: int, width: int) -> list[int]:
+    """The most significant first."""
+    return [number >> place & 1 for place in reversed(range(width))]
+
+
+def from_circuit(
+    source: Any, index: Any, success: dict[str, Any]
+) -> tuple[IndexedCircuit, tuple[float, float]]:
+    """A user's circuit with its index moved to the front, and the range of its rewards."""
+    success = {checks.choice("keyword", key, _SUCCESS_KEYS): each for key, each in success.items()}
+    recording = record(source)
+    is_single = isinstance(index, str) or not np.iterable(index)
+    index = [index] if is_single else list(index)
+    if not index or any(wire not in recording.wires or index.count(wire) > 1 for wire in index):
+        raise InputError(
+            f"index must name wires of the circuit, each once, not {index}. "
+            f"Its wires are {recording.wires}."
+        )
+    others = [wire for wire in recording.wires if wire not in index]
+    if not others or success.get("flag") in index:
+        raise InputError(
+            "Success must be read from wires outside the index. Check index= and flag=."
+        )
+    if success.get("wires") is None and not isinstance(success.get("reward"), Operator):
+        success["wires"] = [wire for wire in recording.measured if wire in others] or others
+    oracle = Oracle(source, **success)
+
+    circuit = oracle.standard()
+    order = index + [wire for wire in oracle.wires if wire not in index]
+    places = [order.index(wire) for wire in oracle.wires]
+    gates = tuple(circuit.placed(places, circuit.parameters))
+    measured = tuple(places[wire] for wire in circuit.measured)
+    indexed = IndexedCircuit(Circuit(gates, circuit.width, measured, circuit.good), len(index))
+    # Working out the states refuses a circuit that moves its index, before any query is paid.
+    _ = indexed.states
+    return indexed, oracle.reward_range or (0.0, 1.0)
+
+
+@qml.QueuingManager.stop_recording()
+def from_members(members: Sequence[Any]) -> IndexedCircuit:
+    """Each arm's circuit, controlled on its value of the index. They share their other wires."""
+    width = (len(members) - 1).bit_length()
+    index = list(range(width))
+    if all(isinstance(each, MeanSource) for each in members):
+        turns = np.zeros(2**width)
+        turns[: len(members)] = [2 * each.angle() for each in members]
+        gates = record(qml.SelectPauliRot(turns, index, width, rot_axis="Y")).gates
+        return IndexedCircuit(Circuit(tuple(gates), width + 1, (width,), (1,)), width)
+
+    circuits = [
+        Oracle.bernoulli(each.mean).plain
+        if isinstance(each, MeanSource)
+        else each.oracle.standard(each.scale)
+        for each in members
+    ]
+    end = width + max(circuit.width for circuit in circuits)
+    # Arms that differ in what counts as success write it to one more wire.
+    needs_flag = len({(circuit.measured, circuit.good) for circuit in circuits}) > 1
+    gates = []
+    for number, circuit in enumerate(circuits):
+        value, measured = bits(number, width), [width + wire for wire in circuit.measured]
+        placed = circuit.placed(range(width, end), circuit.parameters)
+        gates += [qml.ctrl(gate, index, value) for gate in placed]
+        if needs_flag:
+            gates += [
+                qml.ctrl(qml.X(end), index + measured, value + bits(outcome, len(measured)))
+                for outcome in circuit.good
+            ]
+    if needs_flag:
+        return IndexedCircuit(Circuit(tuple(gates), end + 1, (end,), (1,)), width)
+    return IndexedCircuit(Circuit(tuple(gates), end, tuple(measured), circuit.good), width)
