@@ -1,12 +1,13 @@
 """Which arms the next batch measures, and how many queries each may take."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.base.measurements import Request
+from qlearn.base.measurements import Counts, Request
 from qlearn.likelihood._p import P
 from qlearn.likelihood.evidence import Indices
 from qlearn.likelihood.stopping import Verdict
@@ -23,31 +24,48 @@ class Orders(NamedTuple):
     allowances: Floats
 
 
-def allocate(verdict: Verdict, spent: Floats, batched: bool = True) -> Orders:
-    """The arms most in doubt, given the queries `spent` on each. Unbatched: one shot of one arm."""
-    # Without the second term, two tied bad arms could take every query from the best one.
-    urgency = verdict.deficits - P["c"] * np.log1p(spent)
-    sides = [side[verdict.deficits[side] > 0] for side in (verdict.leaders, verdict.others)]
-    if not len(sides[0]):
-        sides[0] = verdict.leaders
-    sizes = [np.sum((spent[side] + 1) ** P["p"]) ** (1 / P["p"]) for side in sides]
-    lag = P["lead"] * sizes[1] / sizes[0]
-    if not batched:
-        side = sides[0] if lag > 1 else sides[1]
-        arms = side[[urgency[side].argmax()]]
-        return Orders(arms, verdict.doubts[arms], np.zeros(1))
+class Allocator:
+    """Shares out batches among `count` arms. Unbatched, it orders one shot of one arm."""
 
-    chosen, allowances = [], []
-    for side, behind in zip(sides, (lag, 1 / lag), strict=True):
-        if behind * P["slack"] < 1:
-            continue
-        arms = side[urgency[side] >= urgency[side].max() - P["W"]]
-        growth = np.clip((1 + P["growth"]) * behind**0.5 - 1, 0, P["gmax"])
-        chosen.append(arms)
-        allowances.append(growth * spent[arms] + P["add"])
-    arms = np.concatenate(chosen)
-    order = np.argsort(-urgency[arms], kind="stable")
-    return Orders(arms[order], verdict.doubts[arms[order]], np.concatenate(allowances)[order])
+    def __init__(self, count: int, batched: bool = True) -> None:
+        self.spent = np.zeros(count)
+        self._batched = batched
+        self._waited = math.inf
+
+    def record(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None:
+        for request, outcome in zip(requests, counts, strict=True):
+            self.spent[request.arm] += request.measurement.queries * sum(outcome.values())
+
+    def orders(self, verdict: Verdict) -> Orders:
+        spent, deficits = self.spent + 1, verdict.deficits
+        # Without the second term, two tied bad arms could take every query from the best one.
+        urgency = deficits - P["c"] * np.log(spent)
+        leaders, others = (
+            side[deficits[side] >= min(0, deficits[side].max())]
+            for side in (verdict.leaders, verdict.others)
+        )
+        lag = P["lead"] * np.linalg.norm(spent[others], P["p"]) / np.linalg.norm(spent[leaders], P["p"])
+        # A best arm dismissed by bad luck would leave the rest to a long race among themselves.
+        surplus = P["rc"] * np.maximum(np.log(spent.mean() / spent) - P["r0"], 0) * (deficits < 0)
+        rechecked = (deficits < 0) & (deficits + surplus > 0)
+
+        growth = np.where(rechecked, P["growth"], np.nan)
+        if not self._batched:
+            side = np.flatnonzero(rechecked) if rechecked.any() else leaders if lag > 1 else others
+            arms = side[[urgency[side].argmax()]]
+            return Orders(arms, verdict.doubts[arms] + surplus[arms, None], np.zeros(1))
+
+        # The others wait for a leader only briefly, or each arm in turn could hold up the rest.
+        do_wait = lag > P["slack"] and self._waited < P["pat"]
+        self._waited = self._waited + 1 if do_wait else 0
+        for side, behind, is_due in (leaders, lag, lag * P["slack"] >= 1), (others, 1 / lag, not do_wait):
+            if is_due:
+                due = side[urgency[side] >= urgency[side].max() - P["W"]]
+                growth[due] = np.clip((1 + P["growth"]) * behind**P["bh"] - 1, P["gmin"]*P["growth"], P["gmax"])
+        arms = np.flatnonzero(np.isfinite(growth))
+        arms = arms[np.argsort(-urgency[arms], kind="stable")]
+        allowances = growth[arms] * spent[arms] + P["add"]
+        return Orders(arms, verdict.doubts[arms] + surplus[arms, None], allowances)
 
 
 def affordable(requests: Iterable[Request], budget: float) -> list[Request]:

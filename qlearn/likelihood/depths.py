@@ -49,8 +49,13 @@ class Menu:
         depths, shots = np.ones((picks, len(rows))), np.zeros((picks, len(rows)))
         for pick in range(picks):
             kept = ones * (weights @ self._ones.T) + zeros * (weights @ self._zeros.T)
+            if P["form"]:
+                bet = np.where(self._idle, 0, self._law); nb = np.where(self._idle, 0, 1 - self._law)
+                idle = weights @ self._idle.T
+                k2 = ones * (weights @ bet.T + idle * forecast) ** s + zeros * (weights @ nb.T + idle * (1 - forecast)) ** s - idle
+                kept = kept + P["form"] * (k2 - kept)
             gains = np.maximum(-np.log(kept + weights @ self._idle.T), 1e-30)
-            best = (gains / price).argmax(axis=1)
+            best = (np.minimum(gains, P["cap"] * s * (np.maximum(deficits[:, None], 0) + .3)) / price ** P["pp"]).argmax(axis=1)
             depth, gain = self.depths[best], gains[rows, best]
             count = np.minimum(left / depth, wanted / gain)
             is_open &= (count >= P.get("rnd", 0.5)) | (pick == 0)

@@ -64,6 +64,8 @@ class IdealModel:
         useful = P["reach"] * np.sqrt(self.bets.information[orders.arms] + 1)
         limits = np.minimum(self._limits[orders.arms], np.minimum(useful, self._arms.remaining))
         limits = np.maximum(limits // 1, 1)
+        # An arm held at its depth limit has little to adapt, so larger batches cost it nothing.
+        allowances = orders.allowances * np.where(useful > P["held"] * limits, 2, 1)
         menu = Menu(ladder(limits.max(), self._rng), self.bets.edges)
         shots: Counter[tuple[int, int]] = Counter()
         for start in range(0, len(limits), CHUNK):
@@ -73,7 +75,7 @@ class IdealModel:
             b = self.bets
             measure = b.widths / (np.abs(b.middles - b.angles[places, None]) + 0.5 / np.sqrt(b.information[places, None] + 1)) ** P["meas"]
             depths, counts = menu.choose(
-                posterior, orders.doubts[part], orders.allowances[part], limits[part], measure
+                posterior, orders.doubts[part], allowances[part], limits[part], measure
             )
             for row, pick in zip(*np.nonzero(counts.T), strict=True):
                 shots[self._which[places[row]], int(depths[pick, row])] += int(counts[pick, row])

@@ -9,7 +9,7 @@ import numpy as np
 from qlearn.base.angles import RIGHT_ANGLE, mean_of
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Goal, Standing
-from qlearn.likelihood.allocation import Orders, affordable, allocate
+from qlearn.likelihood.allocation import Allocator, Orders, affordable
 from qlearn.likelihood.evidence import Evidence
 from qlearn.likelihood.stopping import judge
 
@@ -28,7 +28,7 @@ class Model(Protocol):
 
 def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator[Standing]:
     """Measure the arms in doubt until the stopping rule is met, or the budget is spent."""
-    spent = np.zeros(len(arms))
+    allocator = Allocator(len(arms), batched)
     bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
     # Each of an arm's two martingales ever passes this with probability δ/2K at most.
     threshold = math.log(2 * len(arms) / goal.delta)
@@ -36,7 +36,11 @@ def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator
     while True:
         measured = np.zeros(0, dtype=np.intp)
         if verdict.status is None and arms.remaining >= 1:
-            measured = run_batch(arms, model, allocate(verdict, spent, batched), spent)
+            requests = affordable(model.plan(allocator.orders(verdict)), arms.remaining)
+            counts = arms.measure(requests)
+            allocator.record(requests, counts)
+            model.update(requests, counts)
+            measured = np.unique([request.arm for request in requests])
         evidence = model.evidence
         verdict = judge(evidence, goal)
         level = np.maximum(evidence.too_high[measured], evidence.too_low[measured])
@@ -53,13 +57,3 @@ def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator
         )
         if status:
             return
-
-
-def run_batch(arms: Arms, model: Model, orders: Orders, spent: np.ndarray) -> np.ndarray:
-    """Plan, measure and update, and add the queries to `spent`. Returns the arms measured."""
-    requests = affordable(model.plan(orders), arms.remaining)
-    counts = arms.measure(requests)
-    model.update(requests, counts)
-    for request, outcome in zip(requests, counts, strict=True):
-        spent[request.arm] += request.measurement.queries * sum(outcome.values())
-    return np.unique([request.arm for request in requests])
