@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +16,17 @@ from qlearn.base.errors import InputError
 
 # In order of preference: a file that splits evenly at both ";" and "," has decimal commas.
 _SEPARATORS = "\t;|, "
+# The separator is chosen on this many lines, so that a long file is split only once.
+_SAMPLE_LINES = 200
+_PLAIN_SIGNS = str.maketrans("−．\u00a0\u202f", "-.  ")
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
+# Thousands that cannot be taken for decimals: before another decimal mark, or set off by spaces.
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?:(,)\d{3}(?:,\d{3})*\.\d+|(\.)\d{3}(?:\.\d{3})*,\d+"
+    r"|([ '’])\d{3}(?:\3\d{3})*(?:[.,]\d+)?)"
+)
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -41,6 +51,11 @@ class Table:
                 f"{place}: {cell!r} may be {cell.replace(',', '.')} or {cell.replace(',', '')}. "
                 "Write it with a decimal point and no thousands separator."
             )
+        if _THOUSANDS_POINT.fullmatch(cell) and self._has_decimal_commas:
+            raise InputError(
+                f"{place}: {cell!r} may be {cell.replace('.', ',')} or {cell.replace('.', '')}, as "
+                "other cells have decimal commas. Use one decimal mark and no thousands separator."
+            )
         value = parse_number(cell)
         if value is None:
             found = f"{cell!r} is not a number" if cell else "the cell is empty"
@@ -50,7 +65,10 @@ class Table:
     @cached_property
     def _has_decimal_commas(self) -> bool:
         return any(
-            _DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
+            "," in cell
+            and parse_number(cell) is not None
+            and cell.rfind(",") > cell.rfind(".")
+            and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
             for row in self.rows
             for cell in row.cells
         )
@@ -58,7 +76,9 @@ class Table:
 
 def parse_number(cell: str) -> float | None:
     """The finite number that a cell holds, with a decimal point or comma, or in per cent."""
-    text = cell.removesuffix("%").strip().replace("−", "-")
+    text = cell.removesuffix("%").strip().translate(_PLAIN_SIGNS)
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1] or grouped[2] or grouped[3], "")
     if _DECIMAL_COMMA.fullmatch(text):
         text = text.replace(",", ".")
     if not _PLAIN_NUMBER.fullmatch(text) or not math.isfinite(value := float(text)):
@@ -79,10 +99,11 @@ def read_table(path: str | PathLike[str]) -> Table:
     """The table in a file, without titles above it, empty rows and empty last columns."""
     text = read_text(path)
     try:
-        splits = [_split(text, separator) for separator in _SEPARATORS]
+        sample = "".join(islice(io.StringIO(text.lstrip()), _SAMPLE_LINES))
+        separator = max(_SEPARATORS, key=lambda each: _evenly_split(_split(sample, each)))
+        rows = _split(text, separator)
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Save it as CSV.") from None
-    rows = max(splits, key=_evenly_split)
     if not rows:
         raise InputError(f"{path} is empty. Give a table with at least one row.")
     width = _usual_width(rows)
@@ -100,7 +121,8 @@ def _split(text: str, separator: str) -> list[Row]:
         cells = [cell.strip() for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
+        # A table that was copied from a chat or a README may still have its fences.
+        if cells and not cells[0].startswith("```"):
             rows.append(Row(reader.line_num, cells))
     return rows
 

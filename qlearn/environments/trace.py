@@ -52,7 +52,7 @@ class Trace(Environment):
         #: The share of the costs that lie above the cap.
         self.clipped = float(np.mean(table > self.cap))
         self.losses = np.minimum((table - self.low) / (self.cap - self.low), 1.0)
-        #: The columns of the file that were read as an index or a time.
+        #: What the file has beside costs: an index, a time, notes, a row of totals.
         self.skipped: tuple[str, ...] = ()
 
     @classmethod

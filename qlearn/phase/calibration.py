@@ -9,7 +9,7 @@ import pennylane as qml
 from qlearn.backends.metered import MeteredTarget
 from qlearn.base import amplification, checks
 from qlearn.base.errors import InputError, OutOfBudgetError
-from qlearn.phase.circuits import qnode_on, sigma_of
+from qlearn.phase.circuits import factor_on, qnode_on
 from qlearn.templates.amplified_choice import as_law, plain
 
 
@@ -53,6 +53,7 @@ def calibrate(
     """
     runner = MeteredTarget(device, checks.generator(seed), budget)
     law = plain(as_law(probabilities))
+    target = checks.count("target", target, 0, len(law) - 1)
     node = qnode_on(runner, law, target, diff_method, shots)
     p = float(law[target])
     if not 0 < p < 1:
@@ -65,7 +66,7 @@ def calibrate(
     history: list[tuple[float, float]] = []
 
     def measure(phi: Any) -> Any:
-        value = sigma_of(node(phi), law, target)
+        value = factor_on(np.arange(len(law)) != target, node(phi), law, runner)
         history.append((float(plain(phi)), float(plain(value))))
         # Once there, the value is left out of the gradient, so no shifted circuit is paid for.
         return value if abs(history[-1][1] - wanted) > tolerance else 0.0 * phi

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+from autograd.tracer import isbox
 from pennylane.tape import QuantumScript
 
 from qlearn.backends import gates
@@ -41,33 +42,41 @@ def qnode(
 
 def circuit_sigma(phi: Any, probabilities: Any, target: int = 0, **options: Any) -> Any:
     """ς from the circuit, differentiable in φ and the probabilities. Options are `qnode`'s."""
-    node, before = qnode(probabilities, target, **options), as_law(probabilities)
-    return sigma_of(node(phi), before, target)
+    return _ratio(phi, probabilities, target, False, **options)
 
 
 def circuit_rho(phi: Any, probabilities: Any, target: int = 0, **options: Any) -> Any:
     """ϱ from the circuit, differentiable in φ and the probabilities. Options are `qnode`'s."""
-    node, before = qnode(probabilities, target, **options), as_law(probabilities)
-    if plain(before)[target] == 0:
-        raise InputError("ϱ cannot be measured on an arm of probability 0. Use qlearn.phase.rho.")
-    after = node(phi)
-    return after[..., target] / _total(after) / before[target]
+    return _ratio(phi, probabilities, target, True, **options)
 
 
-def sigma_of(after: Any, before: Any, target: int) -> Any:
-    """The other arms' share of the real arms' outcomes, over their share before."""
-    others = 1.0 * (np.arange(len(before)) != target)
-    if not plain(before) @ others > 0:
-        raise InputError(
-            "ς cannot be measured if no other arm is possible. Use qlearn.phase.sigma."
-        )
-    return qml.math.sum(after * others, axis=-1) / _total(after) / qml.math.sum(before * others)
+def _ratio(
+    phi: Any,
+    probabilities: Any,
+    target: int,
+    of_target: bool,
+    device: Any = "default.qubit",
+    diff_method: str = "best",
+    shots: int | None = None,
+    budget: int | None = None,
+    seed: checks.Seed = None,
+) -> Any:
+    runner, law = MeteredTarget(device, checks.generator(seed), budget), as_law(probabilities)
+    node = qnode_on(runner, law, target, diff_method, shots)
+    arms = (np.arange(len(law)) == target) == of_target
+    if not plain(law)[arms].any():
+        name, which = ("rho", "the target") if of_target else ("sigma", "every other arm")
+        raise InputError(f"No circuit shows {name} if {which} has probability 0. Use phase.{name}.")
+    return factor_on(arms, node(phi), law, runner)
 
 
-def _total(after: Any) -> Any:
-    # With few shots on a noisy device, none may land on an arm.
-    total = qml.math.sum(after, axis=-1)
-    return qml.math.where(total > 0, total, 1.0)
+def factor_on(arms: np.ndarray, after: Any, before: Any, runner: MeteredTarget) -> Any:
+    """The share that these arms have of the outcomes that are arms, over their share before."""
+    share = qml.math.sum(after * (1.0 * arms), axis=-1)
+    if not runner.ideal:
+        total = qml.math.sum(after, axis=-1)
+        share = share / qml.math.where(total > 0, total, 1.0)
+    return share / qml.math.sum(before * (1.0 * arms))
 
 
 def qnode_on(
@@ -105,7 +114,14 @@ def qnode_on(
 
 
 def _first_arms(results: Sequence[Any], arms: int) -> Any:
-    return results[0][..., :arms]
+    law = box = results[0][..., :arms]
+    # With max_diff=2, PennyLane boxes a result twice for one trace. The spare box would end up in
+    # the caller's cost.
+    while isbox(box):
+        while isbox(box._value) and box._value._trace >= box._trace:
+            box._value = box._value._value
+        box = box._value
+    return law
 
 
 def _phases(phi: Any) -> Any:

@@ -79,8 +79,9 @@ def gradient(function: Callable[..., Any]) -> Callable[..., Any]:
         def total(point: Any) -> Any:
             return qml.math.sum(function(point, *arguments, **keywords))
 
-        result = qml.grad(total, argnums=0)(np.float64(1) * real("The first argument", value))
-        # PennyLane leaves second derivatives by parameter-shift boxed for a trace that has ended.
+        point = real("The first argument", value) * np.float64(1)
+        result = qml.grad(total, argnums=0)(point if isbox(point) else np.asarray(point))
+        # PennyLane leaves some second derivatives by parameter-shift boxed for a finished trace.
         while isbox(result) and result._trace > trace_stack.top:
             result = result._value
         return result

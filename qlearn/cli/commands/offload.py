@@ -120,13 +120,15 @@ def _summary(result: Any) -> dict[str, Any]:
 
 
 def _show(fields: dict[str, Any]) -> None:
-    source = "the fog model" if "names" not in fields else f"a trace of {len(fields['names']):,}"
+    source = "the fog model" if "names" not in fields else "the trace"
+    if len(fields.get("names", ())) > fields["arms"]:
+        source += f", drawn in each trial from its {len(fields['names']):,}"
     output.say(
         f"{fields['arms']:,} providers from {source}, {fields['rounds']:,} rounds, "
         f"{fields['trials']:,} trials, seed {fields['seed']}."
     )
     if fields.get("skipped"):
-        output.say(f"Read as an index or a time, not as costs: {', '.join(fields['skipped'])}.")
+        output.say(f"Not read as costs: {', '.join(fields['skipped'])}.")
     output.say(f"Map into [0, 1]: {fields['mapping']}.\n\n")
     rows = [
         (

@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pennylane as qml
+import pytest
+
+import qlearn
+from qlearn import InputError
+from qlearn.policies import Policy
+
+STORED = Path(__file__).with_name("policy_v1.json")
+
+
+def future(policy, rounds=6):
+    decisions = [policy.ask() for _ in range(rounds)]
+    for decision in decisions:
+        policy.tell(decision, 0.1 * policy.arms.index(decision.arm))
+    return decisions
+
+
+def test_version_1_opens_whole():
+    policy, stored = Policy.load(STORED), json.loads(STORED.read_text())
+    assert type(policy) is qlearn.QAA
+    assert (policy.arms, policy.horizon) == (("edge", "fog", "cloud"), 500)
+    assert (policy.rounds, policy.loss_range) == (42, (0, 200))
+    assert [decision.number for decision in policy.pending] == [40, 41]
+    assert json.loads(policy.to_json())["player"] == stored["player"]
+    policy.tell(policy.pending[1], 80)
+    assert policy.probabilities.argmax() == 1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rule": qlearn.phase.PhaseRule([-1, 1, 0, 0.5])},
+        {"leader": "quantum", "leader_delta": 0.9},
+        {"device": "lightning.qubit"},
+        {"device": "default.qubit", "shots": 20, "gain": 1.1, "budget": 1000},
+    ],
+)
+def test_a_file_continues_identically(settings, tmp_path):
+    policy = qlearn.Exp3QAA(3, seed=1, **settings)
+    future(policy)
+    law = policy.probabilities
+    policy.save(tmp_path / "state.json")
+    restored = qlearn.Exp3QAA.load(tmp_path / "state.json")
+    assert list(restored.probabilities) == list(law)
+    assert future(restored) == future(policy)
+    assert restored.to_json() == policy.to_json()
+    assert [path.name for path in tmp_path.iterdir()] == ["state.json"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:200], "damaged"),
+        (lambda text: "", "damaged"),
+        (lambda text: "[1]", "not a saved policy"),
+        (lambda text: text.replace('"rounds": 42', '"rounds": 43'), "checksum"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
+    ],
+)
+def test_a_damaged_file_is_refused(damage, cause):
+    with pytest.raises(InputError, match=cause):
+        Policy.from_json(damage(STORED.read_text()))
+
+
+def test_another_policys_file_is_refused():
+    with pytest.raises(InputError, match="holds a QAA"):
+        qlearn.UCB.load(STORED)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path):
+    (path := tmp_path / "state.json").write_text("old")
+    for policy in qlearn.QAA(2, rule=lambda p, disparity: -0.5), qlearn.QAA([(1, 2), (3, 4)]):
+        with pytest.raises(InputError, match="cannot be saved"):
+            policy.save(path)
+    assert path.read_text() == "old"
+
+
+def test_a_ready_device_must_be_given_again():
+    policy = qlearn.QAA(3, device=qml.device("default.qubit"), seed=2)
+    text = policy.to_json()
+    with pytest.raises(InputError, match="device="):
+        qlearn.QAA.from_json(text)
+    assert future(qlearn.QAA.from_json(text, qml.device("default.qubit"))) == future(policy)
