@@ -1,0 +1,104 @@
+"""Play the adversarial bandit, and score it against the best fixed arm."""
+
+import inspect
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qlearn import environments, policies
+from qlearn.adversarial import Learner
+from qlearn.adversarial._amplifier import Amplifier
+from qlearn.base import checks
+from qlearn.base.errors import InputError
+from qlearn.experiments.kinds._kind import Batch, Kind, Trial, label, labelled, resolved
+from qlearn.simulation import as_environment, run_shape, simulate
+from qlearn.user_code import blamed_on
+
+_TABLES = (".csv", ".tsv", ".txt")
+_DEVICE_SETTINGS = ("budget", "shots", "gain")
+# Up to about this many, the trials of a batch take no longer than one.
+_BATCH = 50
+
+
+class Offloading(Kind):
+    name = "offloading"
+    subject = "environment"
+    settings = ("rounds", "delay", "checkpoints", "batch", "horizon", *_DEVICE_SETTINGS)
+    methods_have_settings = True
+    measures = ("regret", "loss")
+    clock = "round"
+
+    def instance(self, subject: Any, options: dict[str, Any], folder: Path) -> tuple[str, Any]:
+        settings = {key: resolved(value, folder) for key, value in options.items()}
+        if isinstance(subject, str | PathLike) and str(subject).lower().endswith(_TABLES):
+            trace = environments.make("trace", path=folder / subject, **settings)
+            return labelled(Path(subject).stem, options), trace
+        found = resolved(subject, folder)
+        name = labelled(label(subject), options)
+        if isinstance(found, str):
+            if checks.choice("environment", found, environments.ENVIRONMENTS) == "trace":
+                raise InputError('Name a trace by its file, as in environment = "costs.csv".')
+            return name, environments.make(found, **settings)
+        if callable(found):
+            with blamed_on(label(subject)):
+                found = found(**settings)
+        elif settings:
+            raise InputError(f"{label(subject)} is already built. Leave out its settings.")
+        if getattr(environment := as_environment(found), "default_trials", 1) > 1:
+            raise InputError(
+                "A study draws its own trials. Give losses shaped (rounds, arms), or an "
+                "environment, or pass this array to simulate."
+            )
+        return name, environment
+
+    def fitted(self, trial: Trial) -> Trial:
+        policy = policies.named(trial.method) if isinstance(trial.method, str) else trial.method
+        if not callable(policy):
+            raise InputError(f"A policy is a name or a class, not this {type(policy).__name__}.")
+        trial = replace(trial, method=policy)
+        return trial if trial.device != "exact" and _has_circuit(policy) else _on_exact(trial)
+
+    def batch_size(self, trial: Trial) -> int:
+        # Circuits run one at a time, so a batch on a device would only pay for unwanted trials.
+        size = checks.count("batch", trial.settings.get("batch", _BATCH))
+        return size if trial.device == "exact" else 1
+
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+        result = self._simulate(trial, rng, self.batch_size(trial))
+        rows = [
+            {"regret": regret[-1], "loss": loss[-1], "curve": regret.round(4)}
+            for regret, loss in zip(result.regret, result.loss, strict=True)
+        ]
+        return Batch(rows, result.checkpoints.tolist())
+
+    def rehearse(self, trial: Trial, journal: Path | None) -> None:
+        _, rounds = run_shape(trial.instance, 1, trial.settings.get("rounds"))
+        brief = trial.with_settings(rounds=min(rounds, 2))
+        self._simulate(brief if journal is None else _on_exact(brief), np.random.default_rng(0), 1)
+
+    def _simulate(self, trial: Trial, rng: np.random.Generator, trials: int) -> Any:
+        settings = {key: value for key, value in trial.settings.items() if key != "batch"}
+        if trial.device != "exact":
+            settings["device"] = trial.device
+        return simulate(trial.method, trial.instance, rng, trials=trials, **settings)
+
+
+def _has_circuit(policy: Any) -> bool:
+    learner = getattr(policy, "learner", policy)
+    if isinstance(learner, type) and issubclass(learner, Learner):
+        return issubclass(learner, Amplifier)
+    return "device" in inspect.signature(policy).parameters
+
+
+def _on_exact(trial: Trial) -> Trial:
+    own = inspect.signature(getattr(trial.method, "start", trial.method)).parameters
+    # A user's classical policy may have a setting of its own by one of these names.
+    unused = set(_DEVICE_SETTINGS) - (set() if _has_circuit(trial.method) else set(own))
+    settings = {key: value for key, value in trial.settings.items() if key not in unused}
+    return replace(trial, device="exact", settings=settings)
+
+
+KIND = Offloading()

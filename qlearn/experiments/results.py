@@ -1,0 +1,198 @@
+"""Stored trials, as rows, summaries, a CSV file or a plot."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qlearn.base.errors import InputError
+from qlearn.base.text import printable
+from qlearn.experiments.export import check_csv_path, write_csv
+from qlearn.experiments.store import Index
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_NAMES = ("instance", "method", "device")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One cell's trials. The dicts have an entry for each column of numbers."""
+
+    instance: str
+    method: str
+    device: str
+    #: This cell's values of the swept settings.
+    sweep: dict[str, Any]
+    trials: int
+    #: Under "curve" there is a list, with a mean for each of `checkpoints`.
+    mean: dict[str, Any] = field(repr=False)
+    #: The sample standard deviation of one trial, which is 0 if there is only one.
+    deviation: dict[str, Any] = field(repr=False)
+    checkpoints: list[int] = field(repr=False)
+
+    def standard_error(self, column: str) -> Any:
+        return np.divide(self.deviation[column], math.sqrt(self.trials))
+
+
+class _Moments:
+    """Welford's running mean and deviation, of numbers or of arrays."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.mean: Any = 0.0
+        self._squares: Any = 0.0
+        self._total: Any = 0
+
+    def add(self, value: Any) -> None:
+        self.count += 1
+        # From the total, so that the mean of counts is exact.
+        self._total = self._total + value
+        before, self.mean = self.mean, self._total / self.count
+        self._squares = self._squares + (value - before) * (value - self.mean)
+
+    @property
+    def deviation(self) -> Any:
+        return np.sqrt(np.maximum(self._squares, 0) / max(self.count - 1, 1))
+
+
+class StudyResults:
+    """The stored trials of one study. They are read from `path` as they are needed."""
+
+    def __init__(self, index: Index, outline: dict[str, Any], new_trials: int = 0) -> None:
+        self._index = index
+        self._cells: list[dict[str, Any]] = outline["cells"]
+        self.path = index.path
+        self.kind: str = outline["kind"]
+        self.seed: int = outline["seed"]
+        #: The trials that the study asks for in each cell. An interrupted one has fewer.
+        self.trials: int = outline["trials"]
+        #: The columns that the table shows.
+        self.measures: list[str] = outline["measures"]
+        #: What the checkpoints of a curve count.
+        self.clock: str = outline["clock"]
+        #: Trials that this call ran. The others were read from the file.
+        self.new_trials = new_trials
+        #: Trials in the file that are of other studies, or of changed code or data.
+        self.other_trials = index.others({cell["key"] for cell in self._cells})
+
+    def rows(self, curves: bool = False) -> Iterator[dict[str, Any]]:
+        """A dict for each trial, or with `curves` for each checkpoint of each trial."""
+        if curves and not self.clock:
+            raise InputError(f"A study of {self.kind} has no curves. Export its trials instead.")
+        for cell in self._cells:
+            names = {name: cell[name] for name in _NAMES} | cell["sweep"]
+            for trial, row, checkpoints in self._index.rows(cell["key"], self.trials):
+                curve = row.pop("curve", ())
+                if not curves:
+                    yield names | {"trial": trial} | row
+                    continue
+                for time, value in zip(checkpoints, curve, strict=True):
+                    yield names | {"trial": trial, self.clock: time, self.measures[0]: value}
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        """One for each cell that has a trial, in the study's order."""
+        return [summary for cell in self._cells if (summary := self._summarised(cell)).trials]
+
+    def summary(self, method: str, instance: str | None = None, **others: Any) -> Summary:
+        """The one cell of this method, instance, `device` and swept settings."""
+        wanted = {"method": method} | ({} if instance is None else {"instance": instance}) | others
+        found = [
+            summary
+            for summary in self.summaries
+            if wanted.items() <= (vars(summary) | summary.sweep).items()
+        ]
+        if len(found) != 1:
+            raise InputError(
+                f"{len(found)} cells have {wanted}. Name exactly one, as the table of results does."
+            )
+        return found[0]
+
+    def _summarised(self, cell: dict[str, Any]) -> Summary:
+        columns: dict[str, _Moments] = defaultdict(_Moments)
+        trials, marks = 0, []
+        for _, row, checkpoints in self._index.rows(cell["key"], self.trials):
+            trials, marks = trials + 1, checkpoints
+            for name, value in row.items():
+                if isinstance(value, int | float | list):
+                    columns[name].add(np.array(value) if isinstance(value, list) else value)
+        return Summary(
+            **{name: cell[name] for name in _NAMES},
+            sweep=cell["sweep"],
+            trials=trials,
+            mean={name: np.asarray(each.mean).tolist() for name, each in columns.items()},
+            deviation={name: each.deviation.tolist() for name, each in columns.items()},
+            checkpoints=marks,
+        )
+
+    def to_csv(self, path: str | PathLike[str], curves: bool = False) -> None:
+        """Write `rows`. Text that a spreadsheet would take for a formula gets a leading '."""
+        check_csv_path(path)
+        write_csv(path, self.rows(curves))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields, as `--json` prints them."""
+        names = "kind", "seed", "trials", "new_trials", "other_trials"
+        fields = {name: getattr(self, name) for name in names}
+        return fields | {"path": str(self.path), "summaries": list(map(asdict, self.summaries))}
+
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """See `qlearn.plots.studies.plot_study` for the options."""
+        from qlearn.plots.studies import plot_study
+
+        return plot_study(self, ax, **options)
+
+    def table(self) -> list[list[str]]:
+        """The header, then a row for each cell, with means ± standard errors."""
+        swept = list(self._cells[0]["sweep"])
+        return [[*_NAMES, *swept, "trials", *self.measures]] + [
+            [
+                *(printable(getattr(summary, name)) for name in _NAMES),
+                *(printable(summary.sweep[name]) for name in swept),
+                f"{summary.trials:,}",
+                *(_shown(summary, measure) for measure in self.measures),
+            ]
+            for summary in self.summaries
+        ]
+
+    def __str__(self) -> str:
+        table = self.table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = (
+            "  ".join(
+                cell.ljust(width) if place < len(_NAMES) else cell.rjust(width)
+                for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+            )
+            for row in table
+        )
+        return "\n".join([*lines, "", *self.footer()])
+
+    def footer(self) -> list[str]:
+        lines = [f"Means ± standard errors, from seed {self.seed}."]
+        if self.other_trials:
+            lines.append(
+                f"{self.other_trials:,} stored trials are of other cells, or of changed code or "
+                "data. They are kept, and not counted here."
+            )
+        return lines
+
+    def __repr__(self) -> str:
+        return f"<StudyResults of {len(self._cells):,} cells in {self.path}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def _shown(summary: Summary, measure: str) -> str:
+    mean, error = summary.mean[measure], summary.standard_error(measure)
+    if not error:
+        return f"{mean:,.0f}" if mean == round(mean) else f"{mean:.4g}"
+    digits = min(max(0, 1 - math.floor(math.log10(error))), 12)
+    return f"{mean:,.{digits}f} ± {error:,.{digits}f}"

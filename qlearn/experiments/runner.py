@@ -1,0 +1,173 @@
+"""Run a study, or open its results."""
+
+import json
+import math
+import tempfile
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from qlearn.base import checks
+from qlearn.base.errors import InputError
+from qlearn.base.logs import AppendLog, to_json
+from qlearn.experiments import pools, spending
+from qlearn.experiments.fingerprint import Snapshot
+from qlearn.experiments.results import StudyResults
+from qlearn.experiments.schedule import Backlog, work_off
+from qlearn.experiments.store import FORMAT, VERSION, Index
+from qlearn.experiments.study import Cell, Study, StudySource, read_study
+from qlearn.experiments.tasks import Outcome, blamed_on_cell
+
+ResultsPath = str | PathLike[str] | None
+
+
+def run_study(
+    study: StudySource,
+    results: ResultsPath = None,
+    *,
+    trials: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> StudyResults:
+    """Run the trials of a study that its results file lacks. docs/studies.md lists the keys.
+
+    Args:
+        study: A TOML file's path, or a dict with the same keys, which may hold your own objects.
+        results: The file that trials are added to. By default `NAME.results.jsonl` beside the
+            study's file, or `study.results.jsonl` for a dict.
+        trials: In place of the study's own number.
+        seed: In place of the study's own seed.
+        workers: Local processes, by default one for each core. 0 runs the trials in this process.
+        executor: Your own, in place of local processes. `workers` then says how many it has.
+        scheduler: The address of a Dask scheduler, in place of local processes.
+        progress: Called with the trials that are stored and those that are wanted.
+    """
+    workers = pools.checked_workers(workers, executor, scheduler)
+    plan = read_study(study, trials=trials, seed=seed)
+    spending.check_budgets(plan)
+    _rehearse(plan)
+    path = results_path(study, results)
+    with closing(AppendLog(path, FORMAT, VERSION, {})) as log:
+        index = Index(path)
+        spending.check_total(plan, index)
+        is_here = workers == 0 and scheduler is None
+        backlogs, lacking = _backlogs(plan, index, is_here)
+        outline = json.loads(to_json(plan.outline()))
+        if index.outlines[-1:] != [outline]:
+            log.append({"study": outline})
+        wanted = plan.trials * len({cell.key for cell in plan.cells})
+        stored = wanted - lacking
+
+        def store(cell: Cell, first: int, outcome: Outcome) -> None:
+            nonlocal stored
+            extras = {"checkpoints": outcome.checkpoints, "paid": spending.paid(cell, outcome.rows)}
+            extras = {name: value for name, value in extras.items() if value}
+            log.append({"cell": cell.key, "first": first, **extras, "rows": outcome.rows})
+            stored += min(len(outcome.rows), plan.trials - first)
+            if progress:
+                progress(stored, wanted)
+
+        try:
+            if free := [backlog for backlog in backlogs if not backlog.cell.paid]:
+                batches = sum(len(gap) for backlog in free for gap in backlog.gaps)
+                with pools.open_pool(min(workers, batches), executor, scheduler) as pool:
+                    work_off(free, pool, store)
+            # Last, when free trials have shown any fault; and here, where no pool repeats a task.
+            work_off([backlog for backlog in backlogs if backlog.cell.paid], pools.HERE, store)
+        except BaseException as error:
+            error.add_note(f"{stored:,} of {wanted:,} trials are in {path}. Run again to go on.")
+            raise
+        return StudyResults(Index(path), outline, lacking)
+
+
+def load_results(
+    source: StudySource, results: ResultsPath = None, *, revision: int | None = None
+) -> StudyResults:
+    """Open stored trials, and run none.
+
+    Args:
+        source: A study, for the trials of it as it is now; or a results file, for the study that
+            last ran into it.
+        results: A study's results file, if it is not the default one.
+        revision: Of a results file, an earlier study in it. The first is 1.
+    """
+    if not isinstance(source, Mapping) and Path(source).suffix.lower() != ".toml":
+        if results is not None:
+            raise InputError(f"{source} is read as the results file. Leave out the other one.")
+        index = Index(Path(source))
+        if not index.outlines:
+            raise InputError(f"{source} holds no study yet. Run the study first.")
+        last = len(index.outlines)
+        chosen = last if revision is None else checks.count("revision", revision, 1, last)
+        found = StudyResults(index, index.outlines[chosen - 1])
+        if not found.summaries:
+            raise InputError(f"{source} holds no trial of revision {chosen}. Run the study first.")
+        return found
+    if revision is not None:
+        raise InputError("A revision is one of a results file. Name that file, not the study.")
+    outline, path = read_study(source).outline(), results_path(source, results)
+    if not path.exists():
+        raise InputError(f"There are no results in {path}. Run the study first.")
+    index = Index(path)
+    for earlier in index.outlines:
+        if earlier["cells"] == outline["cells"]:
+            outline["trials"] = max(outline["trials"], earlier["trials"])
+    found = StudyResults(index, outline)
+    if not found.summaries:
+        raise InputError(
+            f"{path} holds no trial of the study as it is now. Run it, or name the results file "
+            "to see the study that last ran."
+        )
+    return found
+
+
+def results_path(study: StudySource, results: ResultsPath) -> Path:
+    if results is not None:
+        return Path(results)
+    return Path("study" if isinstance(study, Mapping) else study).with_suffix(".results.jsonl")
+
+
+def _rehearse(study: Study) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for place, cell in enumerate(study.cells):
+            with blamed_on_cell(str(cell)):
+                study.kind.rehearse(cell.trial, Path(folder, str(place)) if cell.paid else None)
+
+
+def _backlogs(study: Study, index: Index, is_here: bool) -> tuple[list[Backlog], int]:
+    """What is left to run, and how many trials that is."""
+    backlogs, lacking = [], 0
+    # Cells share one copy of a large instance.
+    instances: dict[str, bytes] = {}
+    for key, cell in {cell.key: cell for cell in study.cells}.items():
+        if not (missing := index.missing(key, study.trials)):
+            continue
+        lacking += sum(map(len, missing))
+        size = cell.batch_size
+        gaps = deque(range(gap.start // size, math.ceil(gap.stop / size)) for gap in missing)
+        work: Any = study.kind, cell.trial.instance, replace(cell.trial, instance=None)
+        if not (is_here or cell.paid):
+            if cell.instance not in instances:
+                instances[cell.instance] = _pickled(work[1], cell)
+            work = _pickled(work[0], cell), instances[cell.instance], _pickled(work[2], cell)
+        journals = index.path.with_suffix(".journals") if cell.paid else None
+        backlogs.append(Backlog(cell, work, study.seed, gaps, journals))
+    return backlogs, lacking
+
+
+def _pickled(work: Any, cell: Cell) -> bytes:
+    try:
+        return Snapshot(work).pickled
+    except Exception as error:
+        raise InputError(
+            f"{cell} cannot be sent to a worker: {error}. Open files, locks and devices inside "
+            "your functions and not beside them, or run with 0 workers."
+        ) from error

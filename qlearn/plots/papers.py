@@ -1,0 +1,111 @@
+"""The figures of `qlearn reproduce`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qlearn.bounds import PAPER_C1
+from qlearn.experiments.results import StudyResults
+from qlearn.plots import style
+from qlearn.plots.studies import MARKERS, outside_legend
+
+_CHOICES = {"sigma": "chosen ς, the factor on the other arms", "phi": "chosen phase φ"}
+
+
+@contextmanager
+def panels(path: Path, count: int, share_y: bool = False) -> Iterator[list[Axes]]:
+    """Axes side by side, which are written to `path` once they are drawn on."""
+    figure = Figure(figsize=(3 + 5 * count, 4.8), layout="constrained")
+    axes = list(figure.subplots(1, count, sharey=share_y, squeeze=False)[0])
+    yield axes
+    style.save(axes[0], path)
+
+
+def queries(
+    results: StudyResults,
+    instances: Sequence[str],
+    methods: Sequence[str],
+    gaps: Sequence[float] | None = None,
+    ax: Axes | None = None,
+    assumed: bool = False,
+) -> Axes:
+    """The best-arm paper's Fig. 1: against `gaps` if they are given, and else by instance.
+
+    With `assumed`, methods that have the paper's accounting are drawn by it.
+    """
+    title = (
+        f"If C₁ = {PAPER_C1:g} is assumed, as in the paper" if assumed else "Queries really made"
+    )
+    xlabel = "gap Δ" if gaps else "instance"
+    ax = style.axes(ax, xlabel, "queries, mean ± standard deviation", title)
+    for index, method in enumerate(methods):
+        cells = [results.summary(method, instance) for instance in instances]
+        is_assumed = assumed and "assumed_queries" in cells[0].mean
+        column = "assumed_queries" if is_assumed else "queries"
+        mean = np.array([cell.mean[column] for cell in cells])
+        spread = np.array([cell.deviation[column] for cell in cells])
+        look: dict[str, Any] = {"marker": MARKERS[index]}
+        if is_assumed:
+            look["markerfacecolor"] = "white"
+        if gaps:
+            look["linestyle"] = "--" if is_assumed else "-"
+            style.band(ax, gaps, mean, mean - spread, mean + spread, method, index, **look)
+        else:
+            places = np.arange(len(instances)) + 0.11 * (index - (len(methods) - 1) / 2)
+            look |= style.series(index) | {"linestyle": "none"}
+            ax.errorbar(places, mean, spread, capsize=3, label=method, **look)
+    ax.set_yscale("log")
+    if gaps:
+        ax.set_xticks(gaps)
+        ax.xaxis.set_inverted(True)
+    else:
+        ax.set_xticks(range(len(instances)), instances)
+        ax.grid(False, axis="x")
+    if assumed:
+        ax.text(0.02, 0.02, "hollow markers: assumed, not counted", transform=ax.transAxes)
+    else:
+        outside_legend(ax)
+    return ax
+
+
+def regret_by_arms(
+    results: StudyResults, sizes: Mapping[str, int], methods: Sequence[str], ax: Axes | None = None
+) -> Axes:
+    """The QAA paper's Fig. 3b. `sizes` has the number of arms of each instance."""
+    ax = style.axes(ax, "providers K", "regret at the end, mean ± standard deviation")
+    arms = np.array(list(sizes.values()))
+    for index, method in enumerate(methods):
+        cells = [results.summary(method, instance) for instance in sizes]
+        # Side by side, or the bars would hide each other.
+        ax.errorbar(
+            arms + 0.13 * (index - (len(methods) - 1) / 2),
+            [cell.mean["regret"] for cell in cells],
+            [cell.deviation["regret"] for cell in cells],
+            marker=MARKERS[index % len(MARKERS)],
+            elinewidth=0.8,
+            capsize=2,
+            label=style.plain(method),
+            **style.series(index),
+        )
+    ax.set_xticks(arms)
+    outside_legend(ax)
+    return ax
+
+
+def chosen(rows: Sequence[Mapping[str, Any]], column: str, ax: Axes | None = None) -> Axes:
+    """The QAA paper's Fig. 3c: "sigma" or "phi" against p, with a line for each K."""
+    ax = style.axes(ax, "the leader's probability p", _CHOICES[column])
+    for index, arms in enumerate(dict.fromkeys(row["arms"] for row in rows)):
+        line = [row for row in rows if row["arms"] == arms]
+        leaders = [row["p"] for row in line]
+        ax.plot(leaders, [row[column] for row in line], label=f"K = {arms}", **style.series(index))
+    if column == "phi":
+        least = [row["least_phi"] for row in line]
+        ax.plot(leaders, least, color=style.GREY, linestyle="--", label="least φ allowed")
+    ax.legend(frameon=False)
+    return ax
