@@ -14,7 +14,7 @@ from qlearn.base.angles import Floats
 #: Amplification stops while its debt is above ALLOWANCE √(Kt).
 ALLOWANCE = 0.05
 #: The estimates lean towards rare arms by γ = OPTIMISM / √(Kt).
-OPTIMISM = 0.01
+OPTIMISM = 0.004
 #: ς is at least CAUTION times the variance of the losses.
 CAUTION = 6.0
 

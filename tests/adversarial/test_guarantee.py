@@ -30,7 +30,7 @@ def test_one_round_meets_the_premises(seed, arms, decades, is_noisy):
     counts = rng.multinomial(3, rng.dirichlet(np.ones(arms)))[None]
     law = learner.law_from_counts(plan, counts) if is_noisy else plan.law()
     p, q = plan.base[0], law[0]
-    eta, gamma = 4 / 10 ** (decades / 2), 0.01 / np.sqrt(arms * 10**decades)
+    eta, gamma = 4 / 10 ** (decades / 2), 0.004 / np.sqrt(arms * 10**decades)
 
     estimates, debts = [], []
     for arm in np.arange(arms)[:, None]:

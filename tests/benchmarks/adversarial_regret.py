@@ -78,13 +78,12 @@ def growth():
 
 
 def late():
-    delays = 0, 10, 100
-    row("environment", "policy", *delays)
+    cases = (3000, 0), (3000, 10), (3000, 100), (12_000, 10)
+    row("environment", "policy", *(f"T = {rounds}, d = {delay}" for rounds, delay in cases))
     for world in ("fog", "stochastic", "leader-punishing"):
         for name in ("qaa", "tsallis-inf", "exp3-ix"):
-            row(
-                world, name, *(shown(final(name, world, trials=300, delay=each)) for each in delays)
-            )
+            runs = (final(name, world, trials=300, rounds=n, delay=delay) for n, delay in cases)
+            row(world, name, *map(shown, runs))
 
 
 def rule():
