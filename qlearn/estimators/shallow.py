@@ -12,8 +12,7 @@ from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms, Interval
-from qlearn.likelihood._p import P
-from qlearn.likelihood.allocation import Orders, affordable
+from qlearn.likelihood.allocation import Orders, affordable, allowance
 from qlearn.likelihood.bets import Bets
 from qlearn.likelihood.ideal import IdealModel
 
@@ -50,7 +49,7 @@ class _Search:
         self._threshold = -math.log(delta)
         bets = Bets(1, self._prior, lean=0.5)
         self._model = IdealModel(arms, rng, which=[arm], bets=bets)
-        self._spent = 0
+        self._spent = np.zeros(1)
         self._bounds = np.array([[0.0], [RIGHT_ANGLE]])
         self._lower, self._upper = 0.0, 1.0
 
@@ -81,8 +80,7 @@ class _Search:
                 first, last = np.searchsorted(means, [low, high])
                 matters[first : max(last, first + 1)] = True
         doubts[:, ~matters] = -1e3
-        allowance = np.array([P["growth"] * self._spent + P["add"]])
-        return self._model.plan(Orders(_ONLY, doubts, allowance))
+        return self._model.plan(Orders(_ONLY, doubts, allowance(self._spent)))
 
     def update(self, request: Request, outcome: Counts) -> None:
         self._model.update([request], [outcome])
@@ -93,4 +91,4 @@ class _Search:
 
     def _prior(self, distance: Floats) -> Floats:
         """The angles hardest to rule out are about ε from the truth, so the bets aim there."""
-        return np.log1p((distance / (P.get("es", 0.7) * self._epsilon)) ** 2) ** P.get("ea", 0.3)
+        return np.log1p((distance / self._epsilon) ** 2) ** 0.4

@@ -12,19 +12,28 @@ from typing import Any
 import numpy as np
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats
-from qlearn.likelihood._p import P
 from qlearn.likelihood.evidence import Evidence, Indices
 
-#: The weight that a cell's forecast gives to true angles within a distance: a rising function.
+#: The weight that a cell's forecast gives to true angles within a distance: 0 at 0, and rising.
 Prior = Callable[[Floats], Floats]
 
+_FIRST_CELLS = 32
+# A cell is split if it is wider than both these shares of a measured arm's spread and of its
+# distance from that arm's estimate, or if it holds this share of the arm's posterior.
+_CORE, _FLANK, _MASS = 1 / 4, 1 / 6, 1 / 4
+# The most that a cell's width times a shot's depth may be. `_surprise` needs π/2 or less.
+_WIDEST_BET = 1.2
 # Arms handled at once, which keeps the temporary arrays in the processor's cache.
-CHUNK = 256
+_CHUNK = 128
 
 
-def any_scale(distance: Floats) -> Floats:
-    """For gaps of unknown size: ten times smaller costs only 0.8 nats more."""
-    return distance ** P["alpha"]
+def chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+
+
+def does_bet(depths: Any, widths: Floats) -> Any:
+    """A cell too wide for a depth does not bet, which leaves its martingales as they are."""
+    return depths * widths <= _WIDEST_BET
 
 
 def blurred_law(depths: Any, middles: Floats, widths: Floats) -> Floats:
@@ -35,56 +44,58 @@ def blurred_law(depths: Any, middles: Floats, widths: Floats) -> Floats:
 
 
 class Bets:
-    """The evidence about each of `count` arms. `lean` is a forecast's weight on its own side."""
+    """The evidence about each of `count` arms.
 
-    def __init__(self, count: int, prior: Prior = any_scale, lean: float | None = None) -> None:
+    The default `prior` is for gaps of unknown size: one ten times smaller costs only 0.8 nats more.
+    `lean` is the weight that each of a cell's two forecasts gives to its own side of the cell.
+    """
+
+    def __init__(self, count: int, prior: Prior = np.cbrt, lean: float = 0.98) -> None:
         self._prior = prior
-        self._lean = 1 - P["wrong"] if lean is None else lean
-        self._set_edges(np.linspace(0, RIGHT_ANGLE, int(P["cells"]) + 1))
-        shape = (count, len(self.widths))
+        self._lean = lean
+        self._set_edges(np.linspace(0, RIGHT_ANGLE, _FIRST_CELLS + 1))
+        shape = (count, _FIRST_CELLS)
         self._too_high, self._too_low, self._slope = (np.zeros(shape) for _ in range(3))
         # The posterior's logarithm, with a maximum of 0 for each arm.
         self._log_density = np.zeros(shape)
+        # Fisher's information, which is 4 n² for a shot of depth n at any angle.
+        self._information = np.full(count, 4.0)
         self.angles = np.full(count, RIGHT_ANGLE / 2)
-        #: Σ shots × depth² for each arm. Its angle is known to about 1 / (2 √this).
-        self.information = np.zeros(count)
 
     @property
     def evidence(self) -> Evidence:
         return Evidence(self.edges, self._too_high, self._too_low, self._slope, self.angles)
+
+    def spreads(self, arms: Indices) -> Floats:
+        """About the standard error of each estimate."""
+        return self._information[arms] ** -0.5
 
     def posterior(self, arms: Indices) -> Floats:
         masses = np.exp(self._log_density[arms]) * self.widths
         return masses / masses.sum(axis=1, keepdims=True)
 
     def refine(self, arms: Indices) -> None:
-        """Split cells until they are narrow beside the distance to each of these arms' angles."""
-        spreads = 0.5 / np.sqrt(self.information[arms] + 1)
-        wanted = np.full(len(self.widths), np.inf)
-        for start in range(0, len(arms), CHUNK):
-            part = slice(start, start + CHUNK)
-            distances = np.abs(self.middles - self.angles[arms[part], None])
-            limits = np.maximum(spreads[part, None] / P["core"], distances / P["flank"])
-            is_heavy = self.posterior(arms[part]).max(axis=0) > P["mass"]
-            wanted = np.minimum(wanted, np.where(is_heavy, self.widths / 2, np.inf))
-            wanted = np.minimum(wanted, limits.min(axis=0))
-        is_split = wanted < self.widths
+        """Halve the cells that are too wide for these arms. Both halves keep the cell's line."""
+        is_split = np.zeros(len(self.widths), dtype=bool)
+        for some in (arms[part] for part in chunks(len(arms))):
+            distances = np.abs(self.middles - self.angles[some, None])
+            limits = np.maximum(_CORE * self.spreads(some)[:, None], _FLANK * distances)
+            is_split |= ((self.widths > limits) | (self.posterior(some) > _MASS)).any(axis=0)
         if not is_split.any():
             return
         parents = np.repeat(np.arange(len(is_split)), 1 + is_split)
         old_middles = self.middles[parents]
         self._set_edges(np.sort(np.concatenate([self.edges, self.middles[is_split]])))
-        self._slope = self._slope[:, parents]
+        self._slope = self._slope.take(parents, axis=1)
         rise = self._slope * (self.middles - old_middles)
-        self._too_high = self._too_high[:, parents] + rise
-        self._too_low = self._too_low[:, parents] + rise
-        self._log_density = self._log_density[:, parents] - rise
+        self._too_high = self._too_high.take(parents, axis=1) + rise
+        self._too_low = self._too_low.take(parents, axis=1) + rise
+        self._log_density = self._log_density.take(parents, axis=1) - rise
         self._log_density -= self._log_density.max(axis=1, keepdims=True)
 
     def observe(self, arms: Indices, depths: Floats, ones: Floats, zeros: Floats) -> None:
         """Settle the bets on one run of shots for each of `arms`, which must be distinct."""
-        for start in range(0, len(arms), CHUNK):
-            part = slice(start, start + CHUNK)
+        for part in chunks(len(arms)):
             self._observe(arms[part], depths[part], ones[part, None], zeros[part, None])
 
     def _observe(self, arms: Indices, depths: Floats, ones: Floats, zeros: Floats) -> None:
@@ -99,21 +110,19 @@ class Bets:
         forecasts = np.log((density @ self._weights) / (np.exp(before) @ self._weights)) + peak
 
         sines, cosines = np.sin(column * self.middles), np.cos(column * self.middles)
-        # A cell too wide for this depth does not bet, which leaves its martingales as they are.
-        does_bet = column * self.widths <= P["res"]
-        turn = np.where(does_bet, column * self.widths / 2, 0.5)
+        turn = np.minimum(column * self.widths, _WIDEST_BET) / 2
         one_level, one_slope = _surprise(sines, cosines, turn)
         zero_level, zero_slope = _surprise(cosines, -sines, turn)
         level = ones * one_level[row] + zeros * zero_level[row]
         slope = (ones * one_slope[row] + zeros * zero_slope[row]) * depths[:, None]
-        cells, does_bet = len(self.widths), does_bet[row]
-        self._too_high[arms] += does_bet * (level + forecasts[:, :cells])
-        self._too_low[arms] += does_bet * (level + forecasts[:, cells:])
-        self._slope[arms] += does_bet * slope
+        cells, is_betting = len(self.widths), does_bet(column, self.widths)[row]
+        self._too_high[arms] += is_betting * (level + forecasts[:, :cells])
+        self._too_low[arms] += is_betting * (level + forecasts[:, cells:])
+        self._slope[arms] += is_betting * slope
 
         self._log_density[arms] = after
+        self._information[arms] += 4 * (ones + zeros)[:, 0] * depths**2
         self.angles[arms] = self._medians(density * self.widths)
-        self.information[arms] += (ones + zeros)[:, 0] * depths**2
 
     def _medians(self, masses: Floats) -> Floats:
         totals = masses.cumsum(axis=1)
@@ -126,19 +135,18 @@ class Bets:
         self.edges = edges
         self.widths = np.diff(edges)
         self.middles = edges[:-1] + self.widths / 2
-        # Row g, column c: the prior weight of cell g in the forecasts of cell c.
         offsets = edges[:, None] - self.middles
         within = self._prior(np.abs(offsets))
         below = np.maximum(-np.diff(within * (offsets < 0), axis=0), 0) / within[0]
         above = np.maximum(np.diff(within * (offsets > 0), axis=0), 0) / within[-1]
         lean = self._lean
-        self._weights = np.hstack(
-            [lean * below + (1 - lean) * above, lean * above + (1 - lean) * below]
-        ) + 1e-30
+        sides = [lean * below + (1 - lean) * above, lean * above + (1 - lean) * below]
+        # The prior weight of each cell (a row) in each forecast (a column), and never zero.
+        self._weights = np.hstack(sides) + 1e-30
 
 
 def _surprise(sine: Floats, cosine: Floats, turn: Floats) -> tuple[Floats, Floats]:
-    """The level and slope of a line below −ln sin²(x + t) for |t| ≤ `turn` ≤ π/4.
+    """The level and slope of a line below −ln sin²(x + t), for |t| ≤ `turn` ≤ π/4.
 
     `sine` and `cosine` are those of x. The function is convex between the zeros of the sine, so its
     tangent will do. Across a zero, its least value is at the far end.

@@ -1,72 +1,89 @@
-"""The choice of shots: the depths that remove the most doubt for each query."""
+"""The choice of shots: the depths that remove the most doubt for each query.
+
+No guarantee rests on any of this. The constants were tuned on random instances.
+"""
 
 import math
 
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.likelihood._p import P
-from qlearn.likelihood.bets import blurred_law
+from qlearn.likelihood.bets import Bets, blurred_law, does_bet
+from qlearn.likelihood.evidence import Indices
+
+# The ratio between neighbouring depths on offer.
+_STEP = 1.03
+# A shot's gain in a cell is −ln E[(true law / forecast)^s] with this s, a Chernoff exponent.
+_EXPONENT = 0.3
+# A cell's weight grows as exp(this × its doubt), and is zero this many nats past its closing.
+_FOCUS, _CLOSED = 0.6, 1.5
+# The share of an arm's missing evidence that one batch aims for, and that one shot is credited for.
+_BATCH_SHARE, _SHOT_SHARE = 0.3, 0.5
+# The most depths that one arm uses in a batch. Each is a circuit on hardware.
+_PICKS = 4
 
 
 def ladder(deepest: float, rng: np.random.Generator) -> Floats:
     """Depths to choose from. The jitter varies the phases at which they meet an angle."""
-    steps = np.arange(math.ceil(math.log(deepest) / math.log(P["ratio"])) + 1)
-    depths = P["ratio"] ** (steps + rng.random(len(steps))) // 1
-    return np.unique(np.append(np.minimum(depths, deepest), 1.0))
+    steps = np.arange(math.ceil(math.log(deepest, _STEP)) + 1)
+    depths = _STEP ** (steps + rng.random(len(steps))) // 1
+    return np.unique(np.minimum(depths, deepest))
 
 
 class Menu:
-    """What a shot at each of `depths` would show in each cell between `edges`."""
+    """What a shot at each of `depths` would show in each cell of the bets' grid."""
 
-    def __init__(self, depths: Floats, edges: Floats) -> None:
-        self.depths = depths
-        widths = np.diff(edges)
-        self._law = blurred_law(depths[:, None], edges[:-1] + widths / 2, widths)
-        self._idle = depths[:, None] * widths > P["res"]
-        self._ones = np.where(self._idle, 0, self._law ** P["s"])
-        self._zeros = np.where(self._idle, 0, (1 - self._law) ** P["s"])
-        self._widths = widths
+    def __init__(self, depths: Floats, bets: Bets) -> None:
+        self._depths = depths
+        self._bets = bets
+        self._law = blurred_law(depths[:, None], bets.middles, bets.widths)
+        is_betting = does_bet(depths[:, None], bets.widths)
+        self._idle = 1.0 - is_betting
+        self._ones = is_betting * self._law**_EXPONENT
+        self._zeros = is_betting * (1 - self._law) ** _EXPONENT
 
     def choose(
-        self, posterior: Floats, doubts: Floats, allowances: Floats, limits: Floats, centres
+        self, arms: Indices, doubts: Floats, allowances: Floats, limits: Floats, haste: float
     ) -> tuple[Floats, Floats]:
-        """Depths and shots, shaped (picks, arms), for arms with `doubts` at the edges."""
-        s = P["s"]
-        rows = np.arange(len(posterior))
-        doubts = np.maximum(doubts[:, :-1], doubts[:, 1:])
-        deficits = doubts.max(axis=1)
-        weights = np.exp(P["sw"] * (doubts - deficits[:, None]))
-        closed = np.exp(P["sw"] * (np.minimum(-deficits, 0) - P["cut"]))
-        weights = np.maximum(weights - closed[:, None], 0) * centres
-        weights /= weights.sum(axis=1, keepdims=True)
-        forecast = np.clip(posterior @ self._law.T, 1e-15, 1 - 1e-15)
-        ones, zeros = forecast ** (1 - s), (1 - forecast) ** (1 - s)
-        price = np.where(self.depths <= limits[:, None], self.depths, np.inf)
-        wanted = P["need"] * (np.maximum(deficits, 0) + P["dg"]) * s
-        left, is_open = allowances.copy(), np.ones(len(rows), dtype=bool)
-        picks = int(P["R"]) if len(self.depths) > 1 else 1
-        depths, shots = np.ones((picks, len(rows))), np.zeros((picks, len(rows)))
+        """Depths and their shots, shaped (arms, picks). Each arm gets one shot at least.
+
+        Each pick is made for the doubt that the picks before it are expected to leave.
+        """
+        deficits = np.maximum(doubts.max(axis=1), 0)
+        weights = self._weights(arms, doubts)
+        forecast = np.clip(self._bets.posterior(arms) @ self._law.T, 1e-15, 1 - 1e-15)
+        ones, zeros = forecast ** (1 - _EXPONENT), (1 - forecast) ** (1 - _EXPONENT)
+        prices = np.where(self._depths <= limits[:, None], self._depths, np.inf)
+        most_credit = haste * _SHOT_SHARE * _EXPONENT * (deficits[:, None] + 0.3)
+        wanted = _BATCH_SHARE * _EXPONENT * (haste * deficits + haste - 1)
+
+        picks = min(_PICKS, len(self._depths))
+        rows, is_open = np.arange(len(arms)), np.ones(len(arms), dtype=bool)
+        depths, shots = np.ones((len(arms), picks)), np.zeros((len(arms), picks))
         for pick in range(picks):
+            weights /= weights.sum(axis=1, keepdims=True)
             kept = ones * (weights @ self._ones.T) + zeros * (weights @ self._zeros.T)
-            if P["form"]:
-                bet = np.where(self._idle, 0, self._law); nb = np.where(self._idle, 0, 1 - self._law)
-                idle = weights @ self._idle.T
-                k2 = ones * (weights @ bet.T + idle * forecast) ** s + zeros * (weights @ nb.T + idle * (1 - forecast)) ** s - idle
-                kept = kept + P["form"] * (k2 - kept)
             gains = np.maximum(-np.log(kept + weights @ self._idle.T), 1e-30)
-            best = (np.minimum(gains, P["cap"] * s * (np.maximum(deficits[:, None], 0) + .3)) / price ** P["pp"]).argmax(axis=1)
-            depth, gain = self.depths[best], gains[rows, best]
-            count = np.minimum(left / depth, wanted / gain)
-            is_open &= (count >= P.get("rnd", 0.5)) | (pick == 0)
+            best = (np.minimum(gains, most_credit) / prices).argmax(axis=1)
+            depth, gain = self._depths[best], gains[rows, best]
+            count = np.minimum(allowances / depth, wanted / gain)
+            is_open &= (count >= 0.5) | (pick == 0)
             if not is_open.any():
                 break
             count = is_open * np.maximum(np.round(count / (picks - pick)), 1)
-            depths[pick], shots[pick] = depth, count
-            left -= count * depth
-            wanted = wanted - count * gain
+            depths[:, pick], shots[:, pick] = depth, count
+            allowances, wanted = allowances - count * depth, wanted - count * gain
             kept = ones[rows, best, None] * self._ones[best] + self._idle[best]
             kept += zeros[rows, best, None] * self._zeros[best]
-            weights = weights * kept ** count[:, None] + 1e-300
-            weights /= weights.sum(axis=1, keepdims=True)
+            weights = weights * np.minimum(kept, 1) ** count[:, None] + 1e-300
         return depths, shots
+
+    def _weights(self, arms: Indices, doubts: Floats) -> Floats:
+        """How much each cell matters. Those near the estimate are the dearest to rule out."""
+        bets = self._bets
+        doubts = np.maximum(doubts[:, :-1], doubts[:, 1:])
+        worst = doubts.max(axis=1, keepdims=True)
+        closed = np.exp(_FOCUS * (np.minimum(-worst, 0) - _CLOSED))
+        weights = np.maximum(np.exp(_FOCUS * (doubts - worst)) - closed, 0)
+        distances = np.abs(bets.middles - bets.angles[arms, None]) + bets.spreads(arms)[:, None]
+        return weights * bets.widths / np.sqrt(distances)

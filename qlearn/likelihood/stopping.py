@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats, angle_of, mean_of
 from qlearn.base.protocols import Goal, Status, Tolerance
-from qlearn.likelihood._p import P
 from qlearn.likelihood.evidence import Evidence, Indices
 
 
@@ -78,7 +77,7 @@ def judge(evidence: Evidence, goal: Goal) -> Verdict:
 
 def _floor(candidates: int) -> float:
     """The share of a factor that is never staked."""
-    return P["fb"] * (1 - candidates ** -P["fa"])
+    return 1 - candidates ** (-1 / 3)
 
 
 def _factor(evidence: Evidence, levels: Floats, arms: Indices, candidates: int) -> Floats:
