@@ -89,7 +89,10 @@ class Snapshot:
         if isinstance(value, FunctionType):
             return self._function_parts(value)
         if isinstance(value, type):
-            if not self._is_own(value.__module__):
+            # Code that was run by `exec` may claim any module, but its methods tell.
+            methods = [each for each in vars(value).values() if isinstance(each, FunctionType)]
+            homes = [value.__module__, *(each.__globals__.get("__name__") for each in methods)]
+            if not any(map(self._is_own, homes)):
                 return value.__module__, value.__qualname__
             members = [item for item in vars(value).items() if item[0] not in _BOOKKEEPING]
             return value.__bases__, members

@@ -171,10 +171,8 @@ def _claims(results: StudyResults, complexities: list[dict[str, Any]]) -> list[C
         ),
         beats("The same, by the queries really made.", real, classical.min(axis=0)),
         beats(
-            "Quantum beats classical, here the strongest classical method, top-two.",
-            real,
-            strongest,
-        ),
+            "Q-Elim and Q-GapE beat the strongest classical method, top-two.", real, strongest
+        )._replace(source="not in the paper"),
         Claim(
             "Fig. 1a",
             "As the gap Δ shrinks, classical queries grow faster: Δ⁻² against Δ⁻¹.",

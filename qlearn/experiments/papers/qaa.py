@@ -47,11 +47,10 @@ def reproduce(run: Runner, folder: Path, trials: int, rounds: int) -> Section:
         phase.sigma_slope(right)
     write_csv(folder / "qaa-fig2.csv", _profiles())
     with papers.panels(folder / "qaa-fig3a.png", 2) as (left, right):
-        results.plot(left, instance=FOG, band="deviation").legend().remove()
+        results.plot(left, instance=FOG).legend().remove()
         left.set_title("K = 5, shares redrawn in 10 phases")
-        results.plot(right, instance=RESTLESS, band="deviation")
-    curves = (row for row in results.rows(curves=True) if row["instance"] in (FOG, RESTLESS))
-    write_csv(folder / "qaa-fig3a.csv", curves)
+        results.plot(right, instance=RESTLESS)
+    write_csv(folder / "qaa-fig3a.csv", _curves(results))
     with papers.panels(folder / "qaa-fig3b.png", 1) as (only,):
         papers.regret_by_arms(results, SIZES, list(POLICIES), only)
     write_csv(folder / "qaa-fig3b.csv", (row for row in results.rows() if row["instance"] in SIZES))
@@ -83,6 +82,18 @@ def _profiles() -> list[dict[str, Any]]:
         {"p": p, "phi": phi, "sigma": float(amplification.sigma(phi, p))}
         for p in LEADERS
         for phi in np.linspace(-np.pi, np.pi, 401).tolist()
+    ]
+
+
+def _curves(results: StudyResults) -> list[dict[str, Any]]:
+    return [
+        {"instance": cell.instance, "method": cell.method, "trials": cell.trials}
+        | {"round": time, "mean_regret": mean, "deviation": deviation}
+        for cell in results.summaries
+        if cell.instance in (FOG, RESTLESS)
+        for time, mean, deviation in zip(
+            cell.checkpoints, cell.mean["curve"], cell.deviation["curve"], strict=True
+        )
     ]
 
 
