@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from qlearn.backends.sources import MeanSource, OracleSource, Source
 from qlearn.base import checks
 from qlearn.base.errors import InputError
-from qlearn.lineup import Lineup, line_up
 
 if TYPE_CHECKING:
     from qlearn.oracles.indexed import IndexedCircuit
@@ -39,11 +39,12 @@ class StrongOracle:
 
     def __init__(self, source: Any, *, index: Any = None, arms: Any = None, **success: Any) -> None:
         #: The separate arms that it was built from, or None for a circuit with an index.
-        self.members: Lineup | None = None
+        self.members: list[Source] | None = None
         self.names: Sequence[Hashable]
         if index is None:
-            self.members = _members(source, arms is not None or bool(success))
-            self.names, self.scale = self.members.names, self.members.scale
+            pairs = _pairs(source, arms is not None or bool(success))
+            self.members, self.scale = _members(pairs)
+            self.names = _names([name for name, _ in pairs], len(pairs))
         else:
             from qlearn.oracles.indexed import from_circuit
 
@@ -58,7 +59,7 @@ class StrongOracle:
         from qlearn.oracles.indexed import from_members
 
         assert self.members is not None
-        return from_members(self.members.sources)
+        return from_members(self.members)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -67,20 +68,33 @@ class StrongOracle:
         return f"<StrongOracle of {len(self):,} arms>"
 
 
-def _members(source: Any, has_options: bool) -> Lineup:
-    is_circuit = callable(source) or hasattr(source, "wires")
-    if is_circuit or has_options:
+def _pairs(source: Any, has_options: bool) -> list[tuple[Hashable, Any]]:
+    if has_options or isinstance(source, str | set) or not isinstance(source, Iterable):
         raise InputError(
-            "Give a list of means or oracles alone, or a circuit with the wires that hold the "
-            "arm's number: StrongOracle(circuit, index=[0, 1], flag=2)."
+            "Give a list or dict of means or oracles alone, or a circuit with the wires that hold "
+            "the arm's number: StrongOracle(circuit, index=[0, 1], flag=2)."
         )
-    members = line_up(source)
-    if any(each.device is not None for each in members.sources):
+    return list(source.items() if hasattr(source, "items") else enumerate(source))
+
+
+def _members(pairs: list[tuple[Hashable, Any]]) -> tuple[list[Source], tuple[float, float]]:
+    """Each arm's source, and the range of rewards that they share."""
+    ranges = [each for _, arm in pairs if (each := getattr(arm, "reward_range", None))]
+    if 0 < len(ranges) < len(pairs):
+        raise InputError("A strong oracle needs reward= on all of its oracles, or on none.")
+    scale = (min(ranges)[0], max(high for _, high in ranges)) if ranges else (0.0, 1.0)
+    return [_member(name, arm, scale) for name, arm in pairs], scale
+
+
+def _member(name: Hashable, arm: Any, scale: tuple[float, float]) -> Source:
+    if not hasattr(arm, "standard"):
+        return MeanSource(checks.number(f"Arm {name!r}, if it is no qlearn.Oracle,", arm, 0, 1))
+    if arm.device is not None:
         raise InputError(
-            "A strong oracle is one circuit on one device, and some of these oracles have a "
-            "device of their own. Leave out their device=, or pass them as a plain list."
+            f"A strong oracle is one circuit on one device, and arm {name!r} has a device of its "
+            "own. Leave out its device=, or pass the oracles as a plain list."
         )
-    return members
+    return OracleSource(arm, scale)
 
 
 def _names(arms: Any, most: int) -> Sequence[Hashable]:
@@ -88,7 +102,7 @@ def _names(arms: Any, most: int) -> Sequence[Hashable]:
         return range(most if arms is None else checks.count("arms", arms, 2, most))
     names = list(arms)
     if not all(isinstance(name, Hashable) for name in names) or len(set(names)) < len(names):
-        raise InputError("arms must be a number, or a list that gives each arm a name of its own.")
+        raise InputError("Give each arm a name of its own, such as a string or a number.")
     if len(names) > most:
         raise InputError(f"The index has {most} values for {len(names)} arms. Add a wire to it.")
     return names

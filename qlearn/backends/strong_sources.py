@@ -1,0 +1,58 @@
+"""A strong oracle as the backends see it: K single arms, and one more for all of them at once."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qlearn.backends.sources import OracleSource, Source
+from qlearn.base.angles import Floats
+
+if TYPE_CHECKING:
+    from qlearn.backends.circuits import Builder
+    from qlearn.oracles.strong import StrongOracle
+
+
+def sources_of(oracle: "StrongOracle") -> list[Source]:
+    """The last source takes the searches, so the ledger counts their queries apart."""
+    if oracle.members:
+        return [*oracle.members, SuperposedSource(oracle)]
+    return [*(IndexSource(oracle, arm) for arm in range(len(oracle))), SuperposedSource(oracle)]
+
+
+@dataclass(frozen=True)
+class IndexSource:
+    """The user's circuit with its index set to one arm."""
+
+    oracle: "StrongOracle"
+    arm: int
+    device = None
+
+    def angle(self) -> float:
+        return float(self.oracle.indexed.angles[self.arm])
+
+    def builder(self) -> "Builder":
+        return OracleSource(self.oracle.indexed.arm(self.arm)).builder()
+
+    def fingerprint(self) -> str:
+        return f"{self.oracle.indexed.circuit.fingerprint}[{self.arm}]"
+
+
+@dataclass(frozen=True)
+class SuperposedSource:
+    oracle: "StrongOracle"
+    device = None
+
+    def angle(self) -> Floats:
+        if self.oracle.members:
+            return np.array([each.angle() for each in self.oracle.members])
+        return self.oracle.indexed.angles[: len(self.oracle)]
+
+    def builder(self) -> "Builder":
+        from qlearn.backends.strong_circuits import SearchBuilder
+
+        return SearchBuilder(self.oracle)
+
+    def fingerprint(self) -> str:
+        # The single arms' fingerprints say the rest.
+        return "strong" if self.oracle.members else f"index {self.oracle.indexed.index_width}"
