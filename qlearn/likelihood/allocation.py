@@ -27,9 +27,9 @@ _NORM, _LEAD = 2.7, 1.15
 _SLACK, _PATIENCE = 1.2, 2
 # The nats by which a dismissed arm is rechecked, for each e-fold that it falls behind the average.
 _RECHECK = 1.2
-# A run may take this many batches for each e-fold of its queries. Its batches then grow by their
-# usual size for every so many more.
-_PACE, _HURRY = 2.8, 3.0
+# A run may take this many batches for each e-fold of its queries, and ln²K besides. Past that, its
+# batches grow by their usual size for every so many more.
+_PACE, _HURRY = 3.0, 3.0
 
 
 class Orders(NamedTuple):
@@ -84,7 +84,8 @@ class Allocator:
             arms = side[[urgency[side].argmax()]]
             return Orders(arms, verdict.doubts[arms] + surplus[arms, None], np.zeros(1))
 
-        haste = 1 + max(self._batches - _PACE * math.log(spent.sum()), 0) / _HURRY
+        on_time = _PACE * math.log(spent.sum()) + math.log(len(spent)) ** 2
+        haste = 1 + max(self._batches - on_time, 0) / _HURRY
         growth = np.where(is_rechecked, _GROWTH, 0.0)
         for side, behind in self._sides_due(leaders, others, float(lag), haste):
             due = side[urgency[side] >= urgency[side].max() - _WINDOW * haste]

@@ -46,7 +46,7 @@ def judge(evidence: Evidence, goal: Goal) -> Verdict:
     trailing = _factor(evidence, evidence.too_high, others, len(leaders)) - threshold
     weakest_leader = np.minimum.accumulate(leading.min(axis=0))
     margins = (trailing + weakest_leader).min(axis=1)
-    is_near = _are_near(evidence.angles[others], evidence.angles[leaders[-1]], goal.tolerance)
+    is_near = look_tied(evidence.angles[others], evidence.angles[leaders[-1]], goal.tolerance)
 
     def verdict(extra: float) -> Verdict:
         is_tied = is_near & (margins < extra)
@@ -97,7 +97,7 @@ def _least_from_here_up(curves: Floats) -> Floats:
     return np.minimum.accumulate(curves.min(axis=0, initial=np.inf)[::-1])[::-1]
 
 
-def _are_near(angles: Floats, leader: float, tolerance: Tolerance) -> np.ndarray:
+def look_tied(angles: Floats, leader: float, tolerance: Tolerance) -> np.ndarray:
     """Which estimates look tied. The others go on until they are separated, or look tied too."""
     gaps = leader - angles if tolerance.in_angle else mean_of(leader) - mean_of(angles)
     return gaps <= tolerance.size / 2

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+import typer
+
+from qlearn.base.errors import InputError
+from qlearn.cli import options, output
+from qlearn.cli.inputs import read_arms
+
+_METHODS = "auto, shallow, top-two, sequential-halving or successive-rejects."
+
+
+def command(
+    budget: Annotated[int, typer.Option(help="The queries to spend.", show_default=False)],
+    sources: options.Sources = None,
+    good: options.Good = None,
+    flag: options.Flag = None,
+    means: options.Means = None,
+    method: Annotated[str, typer.Option(help=_METHODS)] = "auto",
+    device: options.Device = "lightning.qubit",
+    noise: options.Noise = "auto",
+    max_depth: options.MaxDepth = None,
+    journal: options.JournalFile = None,
+    seed: output.SeedOption = None,
+    as_json: output.JsonOption = False,
+    plot: output.PlotOption = None,
+) -> None:
+    """Spend a fixed number of queries, and name the circuit that is likeliest to be the best."""
+    from qlearn.likeliest import likeliest_best
+
+    arms = read_arms(sources, means, good, flag)
+    if not arms:
+        raise InputError("There are no arms. Name circuits or a table, or give --means 0.5,0.4.")
+    with output.progress(f"Spending {budget:,} queries"):
+        result = likeliest_best(
+            arms, budget, method, device, noise, seed, max_depth=max_depth, journal=journal
+        )
+    output.show_result(result, as_json, plot)

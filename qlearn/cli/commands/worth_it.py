@@ -1,0 +1,45 @@
+from typing import Annotated
+
+import typer
+
+from qlearn.base.errors import InputError
+from qlearn.cli import options, output
+from qlearn.cli.inputs import read_arms
+
+
+def command(
+    sources: options.Sources = None,
+    good: options.Good = None,
+    flag: options.Flag = None,
+    means: options.Means = None,
+    max_depth: options.MaxDepth = None,
+    top: Annotated[int, typer.Option(help="How many arms to choose.")] = 1,
+    delta: options.Delta = 0.05,
+    tolerance: Annotated[float | None, typer.Option(help="Means closer than this tie.")] = None,
+    overhead: Annotated[
+        float, typer.Option(help="What one quantum query costs you, in plain runs.")
+    ] = 1.0,
+    runs: Annotated[int, typer.Option(help="Simulated runs for each figure.")] = 20,
+    seed: output.SeedOption = None,
+    as_json: output.JsonOption = False,
+    plot: output.PlotOption = None,
+) -> None:
+    """Compare the queries that the quantum and the classical default need for your rough means."""
+    from qlearn.worth import worth_it
+
+    arms = read_arms(sources, means, good, flag)
+    if not arms:
+        raise InputError("There are no arms. Give your rough means, as in --means 0.5,0.45,0.4.")
+    with output.progress("Simulating", total=1) as update:
+        result = worth_it(
+            arms,
+            max_depth,
+            m=top,
+            delta=delta,
+            tolerance=tolerance,
+            overhead=overhead,
+            runs=runs,
+            seed=seed,
+            progress=lambda share: update(completed=share),
+        )
+    output.show_result(result, as_json, plot)

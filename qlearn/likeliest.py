@@ -1,0 +1,103 @@
+"""Name the likeliest best arm within a fixed number of queries."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from qlearn.base import checks, plugins
+from qlearn.base.errors import InputError
+from qlearn.base.text import printable
+from qlearn.lineup import line_up
+from qlearn.results import Run
+from qlearn.session import JournalPath, Setup
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_METHODS = "qlearn.fixed_budget"
+_ROWS_SHOWN = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class BestGuess(Run):
+    """The likeliest best arm. It comes with no guarantee."""
+
+    arm: Hashable
+    budget: int
+    estimates: dict[Hashable, float] = field(repr=False)
+    queries_per_arm: dict[Hashable, int] = field(repr=False)
+
+    def ranking(self) -> list[Hashable]:
+        """The chosen arm, then the others by estimate."""
+        return sorted(self.estimates, key=lambda name: (name != self.arm, -self.estimates[name]))
+
+    def __str__(self) -> str:
+        shown = self.ranking()[:_ROWS_SHOWN]
+        rows = [("arm", "estimate", "queries")] + [
+            (printable(name), f"{self.estimates[name]:.5f}", f"{self.queries_per_arm[name]:,}")
+            for name in shown
+        ]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["{:<{w[0]}}  {:>{w[1]}}  {:>{w[2]}}".format(*row, w=widths) for row in rows]
+        if hidden := len(self.estimates) - len(shown):
+            lines.append(f"... and {hidden:,} more arms")
+        name = printable(self.arm) if isinstance(self.arm, str) else f"arm {self.arm}"
+        cost, _, *notes = self.footer()
+        verdict = f"The likeliest best is {name}. A fixed budget gives no guarantee."
+        return "\n".join(
+            [*lines, "", verdict, cost, f"The choice rests on {self.assumes}.", *notes]
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Each arm's estimate against the queries spent on it."""
+        from qlearn.plots.budget import plot_best_guess
+
+        return plot_best_guess(self, ax)
+
+
+def likeliest_best(
+    arms: Any,
+    budget: int,
+    method: str = "auto",
+    device: Any = "lightning.qubit",
+    noise: str = "auto",
+    seed: checks.Seed = None,
+    *,
+    max_depth: int | None = None,
+    journal: JournalPath = None,
+) -> BestGuess:
+    """Spend at most `budget` queries, and name the arm that is likeliest to be the best.
+
+    `method` is "shallow", "top-two", "sequential-halving" or "successive-rejects". "auto" is the
+    first where there is no noise, and the second elsewhere. The other arguments are those of
+    `top_arms`.
+
+    >>> qlearn.likeliest_best({"a": 0.45, "b": 0.5, "c": 0.4}, 2000, device="exact", seed=1).arm
+    'b'
+    """
+    setup = Setup(line_up(arms), device, noise, max_depth)
+    names = setup.lineup.names
+    if len(names) < 2:
+        raise InputError("One arm leaves nothing to decide. Give at least two, or use estimate.")
+    # Past this, a count of shots is no longer exact as a float.
+    budget = checks.count("budget", budget, high=1e15)
+    if budget < len(names):
+        raise InputError(
+            f"A budget of {budget:,} cannot try each of {len(names):,} arms once. Raise it."
+        )
+    method = checks.choice("method", method, ["auto", *plugins.names_in(_METHODS)])
+    if method == "auto":
+        method = "shallow" if setup.noise == "none" else "top-two"
+    method, module = plugins.load(_METHODS, "method", method)
+    setup.require(method, module.NOISE)
+
+    # The plan follows from the budget, so a journal can be resumed only with the same one.
+    with setup.open({"method": method, "fixed_budget": budget}, budget, seed, journal) as session:
+        choice = module.choose(session.arms, session.rng)
+        return BestGuess(
+            arm=names[choice.arm],
+            budget=budget,
+            estimates=dict(zip(names, setup.lineup.in_units(choice.values).tolist(), strict=True)),
+            queries_per_arm=dict(zip(names, session.ledger.per_arm, strict=True)),
+            **session.report(method, module.NOISE),
+        )

@@ -1,0 +1,27 @@
+"""Where a fixed budget went."""
+
+from matplotlib.axes import Axes
+
+from qlearn.likeliest import BestGuess
+from qlearn.plots import style
+
+_ARMS_NAMED = 7
+
+
+def plot_best_guess(result: BestGuess, ax: Axes | None = None) -> Axes:
+    """Each arm's estimate against the queries spent on it."""
+    title = f"{result.queries:,} queries by {result.method}"
+    ax = style.axes(ax, "queries on the arm", "estimate of the mean", title)
+    ranking = result.ranking()
+    queries = [result.queries_per_arm[name] for name in ranking]
+    values = [result.estimates[name] for name in ranking]
+    for place, name in enumerate(ranking[:_ARMS_NAMED]):
+        label = style.plain(name if isinstance(name, str) else f"arm {name}")
+        marker, size = ("o", 6) if place else ("*", 15)
+        colour = style.series(place)["color"]
+        ax.plot(queries[place], values[place], marker, markersize=size, color=colour, label=label)
+    if rest := queries[_ARMS_NAMED:]:
+        ax.scatter(rest, values[_ARMS_NAMED:], s=12, color=style.GREY, label=f"{len(rest):,} more")
+    ax.set_xlim(left=0)
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return ax

@@ -1,0 +1,35 @@
+"""The cost of the quantum and the classical default, against the gap."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qlearn.plots import style
+from qlearn.worth import Worth
+
+
+def plot_worth(worth: Worth, ax: Axes | None = None) -> Axes:
+    """The bands are two standard errors wide on each side. The dots are the given means."""
+    unit = "expected queries" if worth.overhead == 1 else "expected cost, in plain runs"
+    limit = "no depth limit" if worth.max_depth is None else f"max_depth = {worth.max_depth:,}"
+    title = f"Quantum against classical: δ = {worth.delta:g}, {limit}"
+    ax = style.axes(ax, "gap between the chosen arms and the rest", unit, title)
+    gaps = [point.gap for point in worth.curve]
+    for index, (name, price) in enumerate({"quantum": worth.overhead, "classical": 1}.items()):
+        costs, errors = (
+            price * np.array([getattr(point, key) for point in worth.curve])
+            for key in (name, f"{name}_error")
+        )
+        # On a logarithmic axis, the band must stay above zero.
+        spread = 1 + 2 * errors / costs
+        style.band(ax, gaps, costs, costs / spread, costs * spread, name, index)
+        if worth.gap:
+            colour = style.series(index)["color"]
+            ax.plot(worth.gap, price * getattr(worth, name), "o", color=colour)
+    if worth.gap:
+        ax.axvline(worth.gap, color=style.GREY, label=f"your gap, {worth.gap:.3g}", zorder=1)
+    if worth.crossing_gap not in (None, gaps[-1]):
+        label = f"quantum cheaper below {worth.crossing_gap:.2g}"
+        ax.axvline(worth.crossing_gap or 0, color=style.GREY, linestyle=":", label=label)
+    ax.set(xscale="log", yscale="log")
+    ax.legend(frameon=False)
+    return ax
