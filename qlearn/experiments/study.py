@@ -119,7 +119,7 @@ def _study(given: dict[str, Any], folder: Path) -> Study:
         raise InputError(f"The grid has {size:,} cells, and the most is {MOST_CELLS:,}. Split it.")
 
     cells: dict[str, Cell] = {}
-    common = library_version(), kind.name, seed
+    common = library_version(), kind, seed
     for instance_name, instance in instances.items():
         own_devices = [_device(each, Path())[1] for each in getattr(instance, "devices", ())]
         # Large instances are digested once, and not for each cell.
@@ -185,7 +185,7 @@ def _entries(what: str, given: Any, subject: str) -> Iterator[tuple[Any, Any, di
     for name, entry in pairs:
         if name is not None and str(name).lower() in ("name", subject):
             raise InputError(f"[{what}s] is a table by name. For a list, write [[{what}s]].")
-        if not isinstance(entry, Mapping):
+        if not isinstance(entry, Mapping) or (subject == "arms" and _is_arms(entry)):
             yield name, entry, {}
             continue
         own = ("name", subject)
@@ -194,6 +194,12 @@ def _entries(what: str, given: Any, subject: str) -> Iterator[tuple[Any, Any, di
             has = ", ".join(keys) or "no key"
             raise InputError(f"Each table in {what}s needs the key {subject}. One has: {has}.")
         yield keys.pop("name", name), keys.pop(subject), keys
+
+
+def _is_arms(table: Mapping[Any, Any]) -> bool:
+    """Whether it holds means or oracles by name, as `best_arm` takes them."""
+    others = str | PathLike | list | tuple | Mapping
+    return "arms" not in table and not any(isinstance(each, others) for each in table.values())
 
 
 def _instances(given: Any, kind: Kind, folder: Path) -> dict[str, Any]:

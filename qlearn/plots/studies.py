@@ -43,7 +43,9 @@ def plot_study(
     if swept := _swept_number(cells):
         _against_setting(ax, cells, swept, measure, band)
     elif _is_curve(results, measure):
-        ax.set_xlabel(results.clock)
+        # Checkpoints that are evenly spaced in the logarithm get such an axis.
+        marks = cells[0].checkpoints
+        ax.set(xlabel=results.clock, xscale=_scale(marks[len(marks) // 2 :]))
         for index, (name, (cell,)) in enumerate(_lines(cells, along="").items()):
             mean, spread = np.array(cell.mean["curve"]), _spread(cell, "curve", band)
             style.band(ax, cell.checkpoints, mean, mean - spread, mean + spread, name, index)
@@ -161,5 +163,5 @@ def _on_instances(
     ax.grid(False, axis="x")
 
 
-def _scale(values: list[float]) -> str:
+def _scale(values: Sequence[float]) -> str:
     return "log" if 0 < _WIDE * min(values) < max(values) else "linear"

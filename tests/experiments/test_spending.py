@@ -18,6 +18,7 @@ STUDY = {
     "total_budget": 100,
 }
 FOG = STUDY | {"kind": "offloading", "instances": ["fog"], "methods": ["qaa"]}
+ARMS = STUDY | {"instances": [[0.3, 0.6]], "methods": ["auto"]}
 
 
 @pytest.fixture
@@ -43,6 +44,10 @@ def shots(tmp_path, monkeypatch):
         (STUDY | {"trials": 3}, "Raise total_budget from 100 to 150"),
         (STUDY | {"methods": ["classical", "clasical"], "total_budget": 999}, "Did you mean"),
         (FOG | {"settings": {"rounds": 5}}, "may cost money"),
+        (FOG | {"settings": {"rounds": 5, "budget": 4}}, "may take 5 shots"),
+        (ARMS | {"kind": "regret", "settings": {"horizon": 51}}, "from 100 to 102"),
+        (ARMS | {"kind": "fixed-budget", "settings": {"budget": 51}}, "from 100 to 102"),
+        (ARMS | {"kind": "identification", "settings": {"budget": 51}}, "from 100 to 102"),
     ],
 )
 def test_nothing_is_spent_on_a_study_that_is_refused(study, message, shots):

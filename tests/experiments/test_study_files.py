@@ -6,9 +6,11 @@ import pytest
 import qlearn
 from qlearn.experiments import run_study
 from qlearn.instances import INSTANCES
+from qlearn.oracles.strong import StrongOracle
 
 STUDY = {"kind": "identification", "instances": [[0.3, 0.6]], "methods": ["q-elim"], "trials": 2}
 FOG = {"kind": "offloading", "instances": ["fog"], "methods": ["qaa"], "settings": {"rounds": 20}}
+REGRET = STUDY | {"kind": "regret", "methods": ["q-ucb"], "settings": {"horizon": 1000}}
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +50,11 @@ def run(study, results=None):
         (STUDY | {"instances": [{"arms": [0.3, 0.6], "nmae": "x"}]}, "Did you mean 'name'"),
         (STUDY | {"devices": ["lightning.qbit"]}, "Did you mean 'lightning.qubit'"),
         (STUDY | {"kind": "estimation"}, "one mean"),
+        (STUDY | {"settings": {"strong": "yes"}}, "true or false"),
+        (STUDY | {"kind": "fixed-budget", "methods": ["auto"]}, "needs budget"),
+        (REGRET | {"settings": {"horizon": 0.5}}, "horizon must be"),
+        (REGRET | {"methods": ["ucb"]}, "Did you mean"),
+        (REGRET | {"devices": ["noisy.mixed"]}, "confidently wrong"),
         (FOG | {"methods": [{"method": "exp3", "etta": 1}]}, "no setting 'etta'"),
         (FOG | {"methods": [{"method": "qaa", "device": "ionq.hardware"}]}, "cannot set device"),
         (FOG | {"instances": [{"environment": "fog", "arm": 3}]}, "'arm'"),
@@ -123,6 +130,39 @@ def test_an_estimate_is_scored_against_the_true_mean():
     study = {"kind": "estimation", "instances": [0.28, 0.4], "methods": [guess], "trials": 1}
     scores = [(row["covered"], round(row["error"], 9)) for row in run(study).rows()]
     assert scores == [(True, 0.03), (False, 0.15)]
+
+
+def test_a_strong_oracle_is_built_on_request_or_taken_as_given():
+    means = {"a": 0.1, "b": 0.8, "c": 0.2}
+    methods = {"weak": "auto", "built": "strong", "single": {"method": "q-elim", "strong": True}}
+    results = run(STUDY | {"instances": [means], "methods": methods})
+    used = {cell.method: cell.mean["strong_queries"] > 0 for cell in results.summaries}
+    assert used == {"weak": False, "built": True, "single": False}
+
+    given = run(STUDY | {"instances": [StrongOracle(means)], "methods": ["strong"]})
+    assert all(row["correct"] == (row["chosen"] == "b") for row in given.rows())
+    assert given.summary("strong").mean["strong_queries"] > 0
+
+
+def test_a_larger_fixed_budget_is_right_more_often():
+    study = STUDY | {"kind": "fixed-budget", "methods": ["sequential-halving"], "trials": 40}
+    results = run(study | {"sweep": {"budget": [2, 2000]}})
+    for row in results.rows():
+        assert row["queries"] <= row["budget"]
+        assert row["correct"] == (row["chosen"] == "1")
+    few, many = results.summaries
+    assert few.mean["correct"] < many.mean["correct"] == 1
+
+
+def test_a_learner_that_splits_its_rounds_has_half_the_gap_as_regret():
+    def halves(arms, horizon, rng):
+        arms.measure([qlearn.Request(arm, qlearn.Amplified(1), 500) for arm in (0, 1)])
+
+    results = run(REGRET | {"methods": [halves, "q-ucb"]})
+    cell = results.summary("halves")
+    assert [cell.mean["regret"], cell.mean["curve"][-1]] == pytest.approx([150, 150])
+    assert cell.checkpoints[-1] == 1000
+    assert results.summary("q-ucb").mean["regret"] < 150
 
 
 class Stubborn:

@@ -17,7 +17,7 @@ def command(
     ],
     plot: output.PlotOption = None,
     measure: Annotated[
-        str | None, Option(help="The column to draw. Default: queries, or regret.")
+        str | None, Option(help="The column to draw. Default: the first in the table.")
     ] = None,
     band: Annotated[
         str, Option(help="error, the standard error of the mean, or deviation, of one trial.")

@@ -1,58 +1,59 @@
 """What the kinds share whose instances are arms with fixed means."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qlearn.backends.strong_sources import sources_of
 from qlearn.base import checks
 from qlearn.base.errors import InputError, OutOfBudgetError
 from qlearn.base.settings import known_keys
 from qlearn.experiments.kinds._kind import Kind, Trial, label, resolved
 from qlearn.instances import INSTANCES
-from qlearn.lineup import line_up
+from qlearn.lineup import Lineup, line_up
 from qlearn.means_table import read_means
+from qlearn.oracles.strong import StrongOracle
 
 _TABLES = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
 class ArmSet:
-    #: Oracles or plain means, by name.
-    arms: dict[Hashable, Any]
+    #: Oracles or plain means by name, or a strong oracle.
+    arms: Any
     #: Without noise. They score a trial, and no method sees them.
     means: dict[Hashable, float]
-    fingerprints: tuple[str, ...]
+    #: What tells this instance from others. A gate's own state changes as it is used.
+    identity: Any
+    #: Those that oracles bring with them.
+    devices: list[Any]
 
     @classmethod
     def of(cls, arms: Any) -> "ArmSet":
-        given = dict(arms.items()) if hasattr(arms, "items") else None
-        lineup = line_up(arms)
-        by_name = given or dict(enumerate(arms))
+        if isinstance(arms, StrongOracle):
+            lineup = Lineup(arms.names, sources_of(arms)[:-1], arms.scale)
+        else:
+            lineup = line_up(arms)
+            arms = dict(arms.items() if hasattr(arms, "items") else enumerate(arms))
         means = [float(lineup.in_units(math.sin(source.angle()) ** 2)) for source in lineup.sources]
-        prints = tuple(source.fingerprint() for source in lineup.sources)
-        return cls(by_name, dict(zip(by_name, means, strict=True)), prints)
+        prints = [(source.fingerprint(), source.device is None) for source in lineup.sources]
+        return cls(
+            arms,
+            dict(zip(lineup.names, means, strict=True)),
+            (type(arms), list(map(str, lineup.names)), lineup.scale, prints),
+            [source.device for source in lineup.sources if source.device is not None],
+        )
 
-    @property
-    def identity(self) -> Any:
-        """What tells this instance from others. A gate's own state changes as it is used."""
-        ranges = [getattr(arm, "reward_range", None) for arm in self.arms.values()]
-        has_device = [getattr(arm, "device", None) is not None for arm in self.arms.values()]
-        return list(map(str, self.arms)), self.fingerprints, ranges, has_device
-
-    @property
-    def devices(self) -> list[Any]:
-        """Those that oracles bring with them."""
-        own = (getattr(arm, "device", None) for arm in self.arms.values())
-        return [device for device in own if device is not None]
-
-    def shuffled(self, rng: np.random.Generator) -> dict[Hashable, Any]:
+    def shuffled(self, rng: np.random.Generator) -> Any:
         """In a new order, so that no method gains from an arm's place."""
+        if isinstance(self.arms, StrongOracle):
+            return self.arms
         pairs = list(self.arms.items())
         return dict(pairs[place] for place in rng.permutation(len(pairs)))
 
@@ -74,7 +75,9 @@ class ArmsKind(Kind):
         if isinstance(arms, str):
             name = checks.choice("instance", arms, INSTANCES)
             return name, ArmSet.of(INSTANCES[name])
-        if not isinstance(arms, Sequence | np.ndarray | Mapping) and not hasattr(arms, "items"):
+        if not isinstance(arms, Sequence | np.ndarray | StrongOracle) and not hasattr(
+            arms, "items"
+        ):
             raise InputError(
                 f"An instance is a list of arms, not {label(subject)}. Put its arms in brackets "
                 "of their own, as in instances = [[0.5, 0.4]]."
@@ -90,6 +93,18 @@ class ArmsKind(Kind):
             checks.count("budget", trial.settings["budget"])
         with suppress(OutOfBudgetError):
             self.run(trial.with_settings(budget=0), np.random.default_rng(0), journal)
+
+
+def stand_in(trial: Trial, length: str) -> Trial:
+    """A trial that is short and runs no circuit, for calls that cannot be given a budget of 0."""
+    if trial.settings.get(length) is None:
+        raise InputError(f"This kind of study needs {length}. Set it in [settings] or [sweep].")
+    count = len(trial.instance.means)
+    settings: dict[str, Any] = {length: min(checks.count(length, trial.settings[length]), count)}
+    if trial.device != "exact" and trial.settings.get("noise", "auto") == "auto":
+        settings["noise"] = trial.device.noise
+    brief = trial.with_settings(**settings)
+    return replace(brief, instance=ArmSet.of([0.5] * count), device="exact")
 
 
 def shared_arguments(trial: Trial, rng: np.random.Generator, journal: Path | None) -> dict:

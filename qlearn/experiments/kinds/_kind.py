@@ -41,6 +41,8 @@ class Kind(ABC):
     settings: tuple[str, ...]
     #: Whether a method's table may have other keys, which the method itself checks.
     methods_have_settings = False
+    #: The setting that limits what one trial spends.
+    budget = "budget"
     #: The columns that a summary shows. A plot draws the first.
     measures: tuple[str, ...]
     #: What the checkpoints of a curve count.

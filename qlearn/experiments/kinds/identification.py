@@ -4,25 +4,34 @@ from pathlib import Path
 
 import numpy as np
 
+from qlearn.base.errors import InputError
 from qlearn.experiments.kinds._arms import ArmsKind, shared_arguments
 from qlearn.experiments.kinds._kind import Batch, Trial
+from qlearn.oracles.strong import StrongOracle
 from qlearn.selection import top_arms
+from qlearn.strong_selection import select
 
 
 class Identification(ArmsKind):
     name = "identification"
-    settings = ("m", "delta", "estimator", "tolerance", "budget", "noise", "max_depth")
-    measures: tuple[str, ...] = ("queries", "correct", "batches")
+    settings = ("m", "delta", "estimator", "tolerance", "budget", "noise", "max_depth", "strong")
+    measures = ("queries", "correct", "batches")
 
     def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
         arms = trial.instance.shuffled(rng)
         settings = {"m": 1, **trial.settings, **shared_arguments(trial, rng, journal)}
-        result = top_arms(arms, **settings)
+        is_strong = settings.pop("strong", str(trial.method).lower() == "strong")
+        if not isinstance(is_strong, bool):
+            raise InputError(f"strong must be true or false, not {is_strong!r}.")
+        if is_strong and not isinstance(arms, StrongOracle):
+            arms = StrongOracle(arms)
+        result = (select if isinstance(arms, StrongOracle) else top_arms)(arms, **settings)
         shortfall = trial.instance.shortfall(result.arms)
         row = {
             "queries": result.queries,
             "correct": shortfall <= (result.tolerance or 0.0),
             "batches": result.batches,
+            "strong_queries": getattr(result, "strong_queries", 0),
             "shortfall": shortfall,
             "status": result.status,
             "chosen": ", ".join(map(str, result.arms)),

@@ -14,6 +14,7 @@ from qlearn.adversarial._amplifier import Amplifier
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.experiments.kinds._kind import Batch, Kind, Trial, label, labelled, resolved
+from qlearn.policies.players import _NOISY_SHOTS
 from qlearn.simulation import as_environment, run_shape, simulate
 from qlearn.user_code import blamed_on
 
@@ -76,6 +77,8 @@ class Offloading(Kind):
 
     def rehearse(self, trial: Trial, journal: Path | None) -> None:
         _, rounds = run_shape(trial.instance, 1, trial.settings.get("rounds"))
+        if trial.device != "exact" and trial.settings.get("budget") is not None:
+            _check_affordable(trial, rounds)
         brief = trial.with_settings(rounds=min(rounds, 2))
         self._simulate(brief if journal is None else _on_exact(brief), np.random.default_rng(0), 1)
 
@@ -84,6 +87,16 @@ class Offloading(Kind):
         if trial.device != "exact":
             settings["device"] = trial.device
         return simulate(trial.method, trial.instance, rng, trials=trials, **settings)
+
+
+def _check_affordable(trial: Trial, rounds: int) -> None:
+    """A trial that runs out of shots has paid for them, and has no result."""
+    usual = 1 if trial.device.noise == "none" and "gain" not in trial.settings else _NOISY_SHOTS
+    most = rounds * checks.count("shots", trial.settings.get("shots") or usual)
+    if checks.count("budget", trial.settings["budget"]) < most:
+        raise InputError(
+            f"{rounds:,} rounds may take {most:,} shots. Raise budget to that, or lower rounds."
+        )
 
 
 def _has_circuit(policy: Any) -> bool:

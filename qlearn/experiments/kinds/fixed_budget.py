@@ -1,0 +1,34 @@
+"""Name the likeliest best arm within a fixed number of queries."""
+
+from pathlib import Path
+
+import numpy as np
+
+from qlearn.experiments.kinds._arms import ArmsKind, shared_arguments, stand_in
+from qlearn.experiments.kinds._kind import Batch, Trial
+from qlearn.likeliest import likeliest_best
+
+
+class FixedBudget(ArmsKind):
+    name = "fixed-budget"
+    settings = ("budget", "noise", "max_depth")
+    measures = ("correct", "shortfall", "queries")
+
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+        arms = trial.instance.shuffled(rng)
+        result = likeliest_best(arms, **trial.settings, **shared_arguments(trial, rng, journal))
+        shortfall = trial.instance.shortfall([result.arm])
+        row = {
+            "correct": not shortfall,
+            "shortfall": shortfall,
+            "queries": result.queries,
+            "batches": result.batches,
+            "chosen": str(result.arm),
+        }
+        return Batch([row])
+
+    def rehearse(self, trial: Trial, journal: Path | None) -> None:
+        self.run(stand_in(trial, "budget"), np.random.default_rng(0), None)
+
+
+KIND = FixedBudget()
