@@ -1,7 +1,7 @@
 """The metered handle: the one way from a learner to a backend."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Protocol
 
 from qlearn.base.errors import InputError, TooLargeError
@@ -23,10 +23,17 @@ class Backend(Protocol):
 class MeteredArms:
     """Charges the ledger, then runs the batch. See `qlearn.base.protocols.Arms`."""
 
-    def __init__(self, backend: Backend, ledger: Ledger, max_depth: float = math.inf) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        ledger: Ledger,
+        max_depth: float = math.inf,
+        readout_group: Callable[[int], Hashable] = lambda arm: 0,
+    ) -> None:
         self._backend = backend
         self._ledger = ledger
         self.max_depth = max_depth
+        self.readout_group = readout_group
         self.batches = 0
 
     def __len__(self) -> int:

@@ -116,7 +116,12 @@ def dry_run(
     for _ in range(_REHEARSALS if is_whole else 1):
         stage = _Stage(circuits, angle_of(rng.permutation(means)), rng, is_whole)
         with suppress(OutOfBudgetError):
-            task.run(MeteredArms(stage, Ledger(len(means), budget), setup.max_depth), rng)
+            task.run(
+                MeteredArms(
+                    stage, Ledger(len(means), budget), setup.max_depth, setup.readout_group
+                ),
+                rng,
+            )
         rehearsals.append(stage.batches)
     rehearsals.sort(key=lambda run: sum(each.queries for batch in run for each in batch))
     batches = rehearsals[len(rehearsals) // 2]

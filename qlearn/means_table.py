@@ -1,11 +1,13 @@
 """A table of arms' names and means."""
 
+import re
 from os import PathLike
 
 from qlearn.base.errors import InputError
 from qlearn.base.tables import Row, Table, parse_number, read_table
 
 _MEAN_HEADINGS = ("mean", "success", "probability", "prob", "p", "rate", "mu", "fidelity")
+_BROKEN_MEAN = re.compile(r"|-|nan|n/?a|null|none|#.*[!?a]|[\d.,]{2}.*", re.IGNORECASE)
 
 
 def read_means(path: str | PathLike[str]) -> dict[str, float]:
@@ -18,11 +20,13 @@ def read_means(path: str | PathLike[str]) -> dict[str, float]:
     if not rows:
         raise InputError(f"{path} has no row with a number. Write rows such as: first,0.5")
     column = _mean_column(table, header, rows)
-    if header and header.cells[column].lower() in ("", "nan", "na", "n/a", "-", "null", "none"):
-        # That is an arm whose mean is missing, and not a header.
+    if header and _BROKEN_MEAN.fullmatch(header.cells[column]):
+        # That is an arm whose mean is missing or mistyped, and not a header.
         table.number(header, column)
     others = [place for place in range(len(rows[0].cells)) if place != column]
-    name_column = next((place for place in others if any(row.cells[place] for row in rows)), None)
+    others = [place for place in others if any(row.cells[place] for row in rows)]
+    # Words make better names than a column of row numbers does.
+    name_column = min(others, key=lambda place: _has_numbers_only(rows, place), default=None)
 
     means: dict[str, float] = {}
     for place, row in enumerate(rows):
@@ -39,6 +43,10 @@ def read_means(path: str | PathLike[str]) -> dict[str, float]:
             )
         means[name] = mean
     return means
+
+
+def _has_numbers_only(rows: list[Row], column: int) -> bool:
+    return all(parse_number(row.cells[column]) is not None for row in rows)
 
 
 def _mean_column(table: Table, header: Row | None, rows: list[Row]) -> int:

@@ -28,6 +28,11 @@ def choose_estimator(method: Any, setup: Setup) -> Method:
 
 def choose_identifier(method: Any, estimator: Any, setup: Setup) -> tuple[Method, Method]:
     """The identifier, and the estimator that it may call."""
+    if method == "strong":
+        raise InputError(
+            "The method 'strong' searches the arms in superposition, which separate oracles do not "
+            "allow. If you can run yours under an index register, pass qlearn.StrongOracle(arms)."
+        )
     # Only the methods built on estimates have a use for a chosen estimator.
     default = _AUTO_IDENTIFIER[setup.noise] if estimator == "auto" else "q-elim"
     chosen = _choose(IDENTIFIERS, "method", "identify", method, default, setup)

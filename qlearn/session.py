@@ -3,9 +3,10 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -21,10 +22,12 @@ from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.ledger import Ledger
 from qlearn.base.logs import to_json
+from qlearn.base.measurements import Blank
 from qlearn.base.text import printable
 from qlearn.lineup import Lineup
 
 if TYPE_CHECKING:
+    from qlearn.backends.circuits import Builder
     from qlearn.backends.device import DeviceBackend
     from qlearn.backends.target import Target
 
@@ -75,6 +78,15 @@ class Setup:
                 f"noise to {bears!r} if you know that it holds."
             )
 
+    def readout_group(self, arm: int) -> Hashable:
+        if not self.targets:
+            return 0
+        return id(self.targets[arm]), self._builders[arm].width(Blank(0))
+
+    @cached_property
+    def _builders(self) -> list["Builder"]:
+        return [source.builder() for source in self.lineup.sources]
+
     def exact_backend(self, rng: np.random.Generator) -> Backend:
         return ExactBackend([source.angle() for source in self.lineup.sources], rng)
 
@@ -83,8 +95,7 @@ class Setup:
 
         for target in self._distinct:
             target.rng = rng
-        builders = [source.builder() for source in self.lineup.sources]
-        return DeviceBackend(builders, self.targets, rng)
+        return DeviceBackend(self._builders, self.targets, rng)
 
     @contextmanager
     def open(
@@ -110,7 +121,7 @@ class Setup:
             backend = self.device_backend(world) if self.targets else self.exact_backend(world)
             ledger = Ledger(len(self.lineup.sources), budget)
             replay = JournalledBackend(backend, book, ledger) if book else None
-            arms = MeteredArms(replay or backend, ledger, self.max_depth)
+            arms = MeteredArms(replay or backend, ledger, self.max_depth, self.readout_group)
             session = Session(self, arms, ledger, np.random.default_rng([entropy, 0]), book, replay)
             try:
                 yield session

@@ -10,7 +10,7 @@ from pennylane.tape import QuantumScript
 from qlearn.backends import matrices
 from qlearn.backends.gates import portable
 from qlearn.base.errors import InputError
-from qlearn.base.measurements import Amplified, Counts, Measurement, Qpe, Tapered
+from qlearn.base.measurements import Amplified, Blank, Counts, Measurement, Qpe, Tapered
 from qlearn.oracles.oracle import Oracle
 from qlearn.templates.blocks import Gates, GroverGates
 from qlearn.templates.estimation import AmplitudeEstimation, TaperedAmplitudeEstimation
@@ -50,7 +50,7 @@ class OracleBuilder:
         return self._circuit.width + measurement.extra_wires
 
     def gate_count(self, measurement: Measurement, may_square: bool) -> int:
-        if measurement == Amplified(1) or (may_square and self._squaring_pays(measurement)):
+        if measurement.queries == 1 or (may_square and self._squaring_pays(measurement)):
             return len(self._plain.gates)
         step = len(self._step) if may_square else self._portable_step_size
         return measurement.queries * step // 2
@@ -61,6 +61,9 @@ class OracleBuilder:
         square = may_square and self._squaring_pays(measurement)
         extra = range(circuit.width, circuit.width + measurement.extra_wires)
         match measurement:
+            case Blank(bit):
+                wires = range(circuit.width)
+                return _counted([qml.X(wire) for wire in wires if bit], wires, shots)
             case Amplified(1):
                 return _counted(list(self._plain.gates), self._plain.measured, shots)
             case Amplified(queries):
@@ -87,10 +90,12 @@ class OracleBuilder:
     def outcomes(
         self, measurement: Measurement, counts: Counts, rng: np.random.Generator
     ) -> Counts:
-        if not isinstance(measurement, Amplified):
+        if not isinstance(measurement, Amplified | Blank):
             return counts
         shots = sum(counts.values())
-        if measurement.queries % 2 == 0:
+        if isinstance(measurement, Blank):
+            successes = shots - counts.get(measurement.bit * (2**self._circuit.width - 1), 0)
+        elif measurement.queries % 2 == 0:
             successes = shots - counts.get(0, 0)
         elif measurement.queries == 1 and self._chances is not None:
             # A coin for each shot does the work of the reward's flag qubit, with no noisy gates.

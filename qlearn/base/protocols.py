@@ -1,6 +1,6 @@
 """What a learner is given, and what it gives back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -31,6 +31,9 @@ class Arms(Protocol):
 
     def allows(self, arm: int, measurement: Measurement) -> bool:
         """Whether the measurement is within `max_depth`, the device's limits and memory."""
+
+    def readout_group(self, arm: int) -> Hashable:
+        """Equal for arms that are read from the same wires of the same device."""
 
     def measure(self, requests: Sequence[Request]) -> list[Counts]:
         """Run one batch, which is one job on hardware, and return each request's counts.

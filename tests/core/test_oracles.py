@@ -1,0 +1,169 @@
+from functools import partial
+
+import numpy as np
+import pennylane as qml
+import pytest
+from support import entangled_mean, entangled_oracle, needs
+
+import qlearn
+from qlearn import InputError, Oracle
+from qlearn.backends.sources import OracleSource
+
+
+def mean(oracle):
+    return np.sin(OracleSource(oracle).angle()) ** 2
+
+
+def tilt(angle=1.0):
+    qml.RY(angle, "x")
+    qml.CNOT(["x", "y"])
+
+
+@qml.qnode(qml.device("default.qubit"))
+def tilt_node(angle=1.0):
+    tilt(angle)
+    return qml.expval(qml.X("y"))
+
+
+def calls_a_qnode():
+    tilt_node(0.4)
+    qml.CNOT(["x", "y"])
+    tilt_node(0.6)
+
+
+@pytest.mark.parametrize(
+    "circuit",
+    [
+        tilt,
+        tilt_node,
+        partial(tilt_node, 1.0),
+        lambda: tilt_node(1.0),
+        calls_a_qnode,
+        qml.tape.make_qscript(tilt)(),
+        qml.RY(1.0, "y"),
+        qml.prod(qml.CNOT(["x", "y"]), qml.RY(1.0, "x")),
+    ],
+)
+def test_every_kind_of_circuit_gives_its_mean(circuit):
+    assert mean(Oracle(circuit, flag="y")) == pytest.approx(np.sin(0.5) ** 2)
+
+
+def test_a_qnode_still_runs_after_it_was_recorded():
+    Oracle(tilt_node, flag="y")
+    assert tilt_node(0.0) == pytest.approx(0)
+
+
+def test_entangled_mean():
+    assert mean(entangled_oracle()) == pytest.approx(entangled_mean())
+
+
+def test_outcomes_follow_the_wires_in_order():
+    def circuit():
+        qml.X(2)
+        qml.Identity(0)
+
+    @qml.qnode(qml.device("default.qubit"))
+    def measured():
+        circuit()
+        return qml.probs(wires=[2, 0])
+
+    assert mean(Oracle(circuit, good="01")) == 1
+    assert mean(Oracle(circuit, good=[(1, 0)], wires=[2, 0])) == 1
+    assert mean(Oracle(circuit, good="001", wires=range(3))) == 1
+    assert mean(Oracle(measured, good="10")) == 1
+
+
+def test_state_preparation_becomes_gates_that_amplify():
+    oracle = Oracle(qml.StatePrep(np.sqrt([0.5, 0.25, 0.15, 0.1]), [0, 1]), good="11")
+    angle = np.arcsin(np.sqrt(0.1))
+    assert oracle.qnode("default.mixed", steps=1)()[3] == pytest.approx(np.sin(3 * angle) ** 2)
+
+
+def test_qnode_runs_with_shots_and_draws():
+    node = Oracle.bernoulli(0.25).qnode("lightning.qubit", steps=1, shots=np.int64(7))
+    assert node().tolist() == [0, 1]
+    assert "GroverIterate" in qml.draw(node)()
+
+
+def conditioned():
+    qml.cond(qml.measure(0), qml.X)(1)
+
+
+@pytest.mark.parametrize(
+    ("circuit", "options", "message"),
+    [
+        (tilt, {}, "one of flag"),
+        (tilt, {"flag": "x", "good": "00"}, "one of flag"),
+        (tilt, {"flag": "z"}, "not a wire"),
+        (tilt, {"good": "001"}, "3 bits, but 2 wires"),
+        (tilt, {"good": ["0x"]}, "string of bits"),
+        (tilt, {"good": [3]}, "string of bits"),
+        (tilt, {"good": []}, "empty"),
+        (tilt, {"good": "00", "wires": ["x", "x"]}, "once"),
+        (lambda: None, {"flag": 0}, "no gates"),
+        (lambda angle: None, {"flag": 0}, "Bind them"),
+        (0.3, {"flag": 0}, "Oracle.bernoulli"),
+        (lambda: qml.measure(0, reset=True), {"flag": 0}, "a reset"),
+        (conditioned, {"flag": 0}, "mid-circuit measurement"),
+        (lambda: qml.BitFlip(0.1, 0), {"flag": 0}, "channel BitFlip"),
+        (qml.noise.insert(tilt_node, qml.BitFlip, 0.1), {"flag": "x"}, "channel BitFlip"),
+        (qml.QubitUnitary(np.ones((2, 2)), 0), {"flag": 0}, "not unitary"),
+        (qml.RX(np.nan, 0), {"flag": 0}, "NaN"),
+        (qml.RX(np.ones(2), 0), {"flag": 0}, "batch"),
+        (tilt, {"reward": qml.X("x")}, "not real and diagonal"),
+        (tilt, {"reward": sum, "reward_range": (0, 1)}, "run from 0 to 2"),
+        (tilt, {"reward": lambda bits: np.nan}, "finite"),
+    ],
+)
+def test_bad_oracles_are_refused(circuit, options, message):
+    with pytest.raises(InputError, match=message):
+        Oracle(circuit, **options)
+
+
+QASM_2 = """// A gate of the file's own, which shadows one of Qiskit's.
+OPENQASM 2.0;
+include "qelib1.inc";
+gate rzz(t) a,b { ry(t) a; cx a,b; }
+qreg q[2]; qreg idle[1]; creg c[2];
+rzz(1.0) q[1],q[0];
+barrier q;
+swap q[1],idle[0];
+measure q[0] -> c[1];
+"""
+QASM_3 = """OPENQASM 3.0;
+include "stdgates.inc";
+qubit[3] q; bit[3] c;
+for int i in [0:1] { ry(0.5) q[2]; }
+cx q[2], q[0];
+c = measure q;
+"""
+
+
+@needs("qiskit")
+class TestQasm:
+    @pytest.mark.parametrize("text", [QASM_2, QASM_3, "\ufeff" + QASM_2.replace("\n", "\r\n")])
+    def test_qubit_zero_is_leftmost(self, text):
+        assert mean(Oracle.from_qasm(text, good=["101"])) == pytest.approx(np.sin(0.5) ** 2)
+        assert mean(Oracle.from_qasm(text, flag=1)) == 0
+
+    @pytest.mark.parametrize(
+        ("text", "message"),
+        [
+            (QASM_2 + "reset q[1];", "a reset"),
+            (QASM_2 + "x q[0];", "mid-circuit measurement"),
+            (QASM_2 + "if(c==1) x q[1];", "conditioned"),
+            (QASM_2 + "nonsense", "not valid OpenQASM"),
+            (QASM_2 + "qreg more[1000000000];", "over 1000 qubits"),
+            ('OPENQASM 3; include "stdgates.inc"; input float a; qubit q; rx(a) q;', "inputs"),
+            ("OPENQASM 2.0; opaque g a; qreg q[1]; g q[0];", "no definition"),
+        ],
+    )
+    def test_bad_programs_are_refused(self, text, message):
+        with pytest.raises(InputError, match=message):
+            Oracle.from_qasm(text, flag=0)
+
+
+def test_a_missing_extra_names_the_install_command(monkeypatch):
+    monkeypatch.setitem(__import__("sys").modules, "qiskit", None)
+    with pytest.raises(qlearn.MissingExtraError, match=r'pip install "\.\[qiskit\]"'):
+        Oracle.from_qasm(QASM_2, flag=0)
