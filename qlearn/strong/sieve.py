@@ -32,8 +32,8 @@ _CLIMB_COST = 2.0
 _RIVAL_COST = 1.25
 # The first shares of what is left of δ.
 _BOUNDS_SHARE, _SEARCH_SHARE = 0.15, 0.75
-# The searches still to come at any time, in proofs at the present width.
-_LOOKAHEAD = 2.0
+# The cost still to come, in proofs at the present width: while climbing, and after that.
+_PROOFS_IN_A_CLIMB, _PROOFS_AFTER = 3.5, 2.0
 
 
 class Aim(NamedTuple):
@@ -63,7 +63,7 @@ class Sieve:
         self.shortlist: list[int] = []
         #: An estimate's radius over a search's width. Precision is cheap beside a long search.
         self._precision = min(0.2, 0.5 * self._count**-0.25)
-        sample = min(goal.m + math.ceil(self._count**0.25 / 2), self._count)
+        sample = min(goal.m + max(1, int(self._count**0.25 / 2)), self._count)
         #: Arms drawn at random, which show what the pool is like.
         self._sample = rng.choice(self._count, sample, replace=False).tolist()
         self._step = _FIRST_STEP
@@ -102,7 +102,7 @@ class Sieve:
 
         Both costs come from the sizes of the windows that they need.
         """
-        gaps, width = np.ones(1), 1.0
+        gaps, width, proofs = np.ones(1), 1.0, _PROOFS_IN_A_CLIMB
         if self.known.angles:
             aim = self._aim()
             if self._blurred(aim):
@@ -110,11 +110,11 @@ class Sieve:
             gaps = aim.bar - np.array([self.known.angles[arm] for arm in self._sample])
             # Leaders say nothing of the pool, and the sample has more arms than lead.
             gaps, width = np.sort(gaps)[self._goal.m :], aim.width
+            proofs = proofs if aim.purpose == "climb" else _PROOFS_AFTER
         delta = self._goal.delta
         each = 2 * plans.window_product(delta / self._count) / np.maximum(gaps, width)
-        searches = _LOOKAHEAD * math.sqrt(self._goal.m)
         search = plans.queries_for(plans.passes_for(self._count, delta / 2), width)
-        return bool(searches * search < self._count * each.mean())
+        return bool(proofs * math.sqrt(self._goal.m) * search < self._count * each.mean())
 
     def _aim(self) -> Aim:
         """The cheapest way on. A search costs 1/width, and each rival found suggests another."""
@@ -147,7 +147,8 @@ class Sieve:
         """The arms that the aim depends on and that are too roughly known, with better radii."""
         radii = {arm: self._radius(arm, aim) for arm in (*aim.shortlist, *self._sample)}
         radii[self.known.ranked()[len(aim.shortlist)]] = self._precision * aim.width
-        return {arm: each for arm, each in radii.items() if self.known.radii[arm] > 1.5 * each}
+        # With this much slack, an estimate often serves for two widths in a row.
+        return {arm: each for arm, each in radii.items() if self.known.radii[arm] > 2.2 * each}
 
     def _prove(self, aim: Aim) -> None:
         known, purse, leaders = self.known, self.purse, aim.shortlist[: self._goal.m]
