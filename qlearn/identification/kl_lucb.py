@@ -33,7 +33,7 @@ def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Stand
     failures = goal.delta / np.array([2 * (count - m), 2 * m, count, count])[:, None]
     ones, shots = np.zeros(count), np.zeros(count)
     bounds = np.repeat(np.maximum(_SIDES, 0.0), count, axis=1)
-    lower, upper = bounds[:2]
+    lower = bounds[0]
     due = np.arange(count)
     while True:
         wanted = (Request(int(arm), Amplified(), int(_GROWTH * shots[arm]) + 2) for arm in due)
@@ -46,9 +46,13 @@ def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Stand
         means = np.divide(ones, shots, out=np.full(count, 0.5), where=shots > 0)
         leaders, others = np.split(np.argsort(-means, kind="stable"), [m])
         floor = lower[leaders].min()
-        rivals = others[upper[others] >= floor]
-        is_tied = look_tied(angle_of(means[rivals]), angle_of(means[leaders[-1]]), goal.tolerance)
-        unsettled = rivals[~(is_tied & goal.tolerance.spans(floor, upper[rivals]))]
+        is_near = look_tied(angle_of(means), angle_of(means[leaders[-1]]), goal.tolerance)
+        # A tie lists its arms. Any number of them may be best, so each needs the joint bound.
+        for upper in bounds[1], bounds[1::2].max(axis=0):
+            rivals = others[upper[others] >= floor]
+            unsettled = rivals[~(is_near[rivals] & goal.tolerance.spans(floor, upper[rivals]))]
+            if len(unsettled) or not len(rivals):
+                break
         status: Status | None = "out-of-budget" if arms.remaining < 1 else None
         if not len(unsettled):
             status = "within-tolerance" if len(rivals) else "separated"

@@ -11,11 +11,11 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts, Request
-from qlearn.likelihood.evidence import Indices
+from qlearn.likelihood.evidence import Evidence, Indices, chunks
 from qlearn.likelihood.stopping import Verdict
 
 # An arm's batch, as a share of its queries so far, and the queries that are added to that.
-_GROWTH, _LEAST_GROWTH, _MOST_GROWTH = 0.1, 0.03, 1.0
+_GROWTH, _GROWTH_RANGE = 0.1, (0.03, 1.0)
 _EXTRA_QUERIES = 2.0
 # In nats: what each e-fold of queries takes off an arm's urgency, and how far below the most urgent
 # arm another still joins the batch.
@@ -27,9 +27,12 @@ _NORM, _LEAD = 2.7, 1.15
 _SLACK, _PATIENCE = 1.2, 2
 # The nats by which a dismissed arm is rechecked, for each e-fold that it falls behind the average.
 _RECHECK = 1.2
-# A run may take this many batches for each e-fold of its queries, and ln²K besides. Past that, its
-# batches grow by their usual size for every so many more.
-_PACE, _HURRY = 3.0, 3.0
+_HEIRS = 0.5
+# A run may take this many batches for each e-fold of its queries, and ln²K more, up to a limit. Past
+# that, its batches grow by their usual size for every so many more.
+_PACE, _GRACE, _HURRY = 3.0, 20.0, 3.0
+# The share of a gap that the two arms together leave to each other, and the doubt shown there.
+_LEFT_TO_RIVALS, _CLOSED = 0.5, -100.0
 
 
 class Orders(NamedTuple):
@@ -65,35 +68,39 @@ class Allocator:
         for request, outcome in zip(requests, counts, strict=True):
             self._spent[request.arm] += request.measurement.queries * sum(outcome.values())
 
-    def orders(self, verdict: Verdict) -> Orders:
-        spent, deficits = self._spent + 1, verdict.deficits
+    def orders(self, verdict: Verdict, evidence: Evidence) -> Orders:
+        spent, work = self._spent + 1, _Work(verdict, evidence)
+        deficits = work.deficits
         # Without fatigue, two tied bad arms could take every query from the best one.
         urgency = deficits - _FATIGUE * np.log(spent)
-        leaders, others = (
-            side[deficits[side] >= min(0, deficits[side].max())]
-            for side in (verdict.leaders, verdict.others)
-        )
-        lag = _LEAD * np.linalg.norm(spent[others], _NORM) / np.linalg.norm(spent[leaders], _NORM)
+        leaders, others = (side[deficits[side] > 0] for side in (verdict.leaders, verdict.others))
+        lag = 1.0
+        if len(leaders) and len(others):
+            lag = _LEAD * _norm(spent[others]) / _norm(spent[leaders])
         # A best arm dismissed by bad luck would leave the rest to a long race among themselves.
-        surplus = (deficits < 0) * _RECHECK * np.maximum(np.log(spent.mean() / spent) - 1, 0)
-        is_rechecked = (deficits < 0) & (deficits + surplus > 0)
+        surplus = (deficits <= 0) * _RECHECK * np.maximum(np.log(spent.mean() / spent) - 1, 0)
+        is_rechecked = (deficits <= 0) & (deficits + surplus > 0)
 
-        if not self._batched:
-            side = leaders if lag > 1 else others
+        if self._batched:
+            on_time = _PACE * math.log(spent.sum()) + min(math.log(len(spent)) ** 2, _GRACE)
+            haste = 1 + max(self._batches - on_time, 0) / _HURRY
+            growth = np.where(is_rechecked, _GROWTH, 0.0)
+            for side, behind in self._sides_due(leaders, others, lag, haste):
+                due = side[urgency[side] >= urgency[side].max(initial=-np.inf) - _WINDOW * haste]
+                growth[due] = np.clip((1 + _GROWTH * haste) * behind - 1, *_GROWTH_RANGE)
+            if self._waited:
+                # The likeliest next leaders do not wait, or they would come up one in each batch.
+                heirs = others[: int(len(others) ** _HEIRS) - 1]
+                growth[heirs] = _GROWTH * haste
+            arms = np.flatnonzero(growth)
+            arms = arms[np.argsort(-urgency[arms], kind="stable")]
+            allowances = allowance(spent[arms], growth[arms])
+        else:
+            side = leaders if lag > 1 or not len(others) else others
             side = np.flatnonzero(is_rechecked) if is_rechecked.any() else side
-            arms = side[[urgency[side].argmax()]]
-            return Orders(arms, verdict.doubts[arms] + surplus[arms, None], np.zeros(1))
-
-        on_time = _PACE * math.log(spent.sum()) + math.log(len(spent)) ** 2
-        haste = 1 + max(self._batches - on_time, 0) / _HURRY
-        growth = np.where(is_rechecked, _GROWTH, 0.0)
-        for side, behind in self._sides_due(leaders, others, float(lag), haste):
-            due = side[urgency[side] >= urgency[side].max() - _WINDOW * haste]
-            growth[due] = np.clip((1 + _GROWTH * haste) * behind - 1, _LEAST_GROWTH, _MOST_GROWTH)
-        arms = np.flatnonzero(growth)
-        arms = arms[np.argsort(-urgency[arms], kind="stable")]
-        doubts = verdict.doubts[arms] + surplus[arms, None]
-        return Orders(arms, doubts, allowance(spent[arms], growth[arms]), haste)
+            arms, allowances, haste = side[[urgency[side].argmax()]], np.zeros(1), 1.0
+        doubts = [work.doubts(some) + surplus[some, None] for some in chunks(arms)]
+        return Orders(arms, np.concatenate(doubts), allowances, haste)
 
     def _sides_due(
         self, leaders: Indices, others: Indices, lag: float, haste: float
@@ -101,11 +108,52 @@ class Allocator:
         """The sides to measure, each with the factor by which it is behind."""
         slack = _SLACK**haste
         # With endless patience, each arm in turn could lead and hold up all the rest.
-        if lag > slack and self._waited < _PATIENCE:
+        if lag > slack and len(leaders) and self._waited < _PATIENCE:
             self._waited += 1
             return [(leaders, lag)]
         self._waited = 0
         return [(others, 1 / lag)] + [(leaders, lag)] * (lag * slack >= 1)
+
+
+def _norm(queries: Floats) -> float:
+    return float(np.linalg.norm(queries, _NORM))
+
+
+class _Work:
+    """The doubts that each arm's own shots can remove.
+
+    Those near its own estimate are its rivals' work, and shots aimed at them would go ever deeper
+    in vain. The side with fewer arms in doubt leaves less of a gap to the other.
+    """
+
+    def __init__(self, verdict: Verdict, evidence: Evidence) -> None:
+        self._verdict, self._edges = verdict, evidence.edges
+        leaders, others = (
+            side[verdict.deficits[side] >= min(0, verdict.deficits[side].max())]
+            for side in (verdict.leaders, verdict.others)
+        )
+        share = 1 / (1 + np.cbrt(len(others) / len(leaders)))
+        angles, places = evidence.angles, evidence.angles - verdict.leeways
+        self._starts = angles + _LEFT_TO_RIVALS * (1 - share) * (places[leaders].min() - places)
+        self._stops = np.full(len(angles), np.inf)
+        leads = places[verdict.leaders] - places[others].max()
+        self._starts[verdict.leaders] = -np.inf
+        self._stops[verdict.leaders] = angles[verdict.leaders] - _LEFT_TO_RIVALS * share * leads
+
+        self.deficits = verdict.deficits.copy()
+        in_doubt = np.concatenate([leaders, others])
+        for some in chunks(in_doubt):
+            self.deficits[some] = self.doubts(some).max(axis=1)
+        if self.deficits.max() <= 0:
+            # Cells wider than the tolerance can leave a doubt that is no one's work.
+            self._starts[:], self._stops[:] = -np.inf, np.inf
+            self.deficits = verdict.deficits
+
+    def doubts(self, arms: Indices) -> Floats:
+        is_own = (self._edges >= self._starts[arms, None]) & (
+            self._edges <= self._stops[arms, None]
+        )
+        return np.maximum(np.where(is_own, self._verdict.doubts(arms), _CLOSED), _CLOSED)
 
 
 def affordable(requests: Iterable[Request], budget: float) -> list[Request]:

@@ -12,23 +12,20 @@ from typing import Any
 import numpy as np
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats
-from qlearn.likelihood.evidence import Evidence, Indices
+from qlearn.likelihood.evidence import Evidence, Indices, chunks
 
 #: The weight that a cell's forecast gives to true angles within a distance: 0 at 0, and rising.
 Prior = Callable[[Floats], Floats]
 
 _FIRST_CELLS = 32
 # A cell is split if it is wider than both these shares of a measured arm's spread and of its
-# distance from that arm's estimate, or if it holds this share of the arm's posterior.
+# distance from that arm's estimate, or if it holds this share of the arm's posterior. Cells nearer
+# than the nearest doubt count as being that far.
 _CORE, _FLANK, _MASS = 1 / 4, 1 / 6, 1 / 4
 # The most that a cell's width times a shot's depth may be. `_surprise` needs π/2 or less.
 _WIDEST_BET = 1.2
-# Arms handled at once, which keeps the temporary arrays in the processor's cache.
-_CHUNK = 128
-
-
-def chunks(count: int) -> list[slice]:
-    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+# A floor under the posterior's logarithm. Numbers near underflow make the processor crawl.
+_NEGLIGIBLE = -200.0
 
 
 def does_bet(depths: Any, widths: Floats) -> Any:
@@ -74,54 +71,84 @@ class Bets:
         masses = np.exp(self._log_density[arms]) * self.widths
         return masses / masses.sum(axis=1, keepdims=True)
 
-    def refine(self, arms: Indices) -> None:
-        """Halve the cells that are too wide for these arms. Both halves keep the cell's line."""
+    def refine(self, arms: Indices, doubts: Floats) -> None:
+        """Halve the cells that are too wide for these arms. Both halves keep the cell's line.
+
+        `doubts` has a row for each, which is positive at the edges that it has yet to rule out.
+        """
         is_split = np.zeros(len(self.widths), dtype=bool)
-        for some in (arms[part] for part in chunks(len(arms))):
-            distances = np.abs(self.middles - self.angles[some, None])
-            limits = np.maximum(_CORE * self.spreads(some)[:, None], _FLANK * distances)
-            is_split |= ((self.widths > limits) | (self.posterior(some) > _MASS)).any(axis=0)
+        for part in chunks(np.arange(len(arms))):
+            some = arms[part]
+            distances = np.abs(self.edges - self.angles[some, None])
+            nearest = distances.min(axis=1, where=doubts[part] > 0, initial=np.inf)
+            core = np.maximum(_CORE * self.spreads(some), _FLANK * nearest)[:, None]
+            limits = np.maximum(core, _FLANK * (distances[:, 1:] + distances[:, :-1]) / 2)
+            is_heavy = (self.posterior(some) > _MASS) & (self.widths > _FLANK * nearest[:, None])
+            is_split |= ((self.widths > limits) | is_heavy).any(axis=0)
         if not is_split.any():
             return
         parents = np.repeat(np.arange(len(is_split)), 1 + is_split)
         old_middles = self.middles[parents]
         self._set_edges(np.sort(np.concatenate([self.edges, self.middles[is_split]])))
+        shifts = self.middles - old_middles
+        self._too_high = self._too_high.take(parents, axis=1)
+        self._too_low = self._too_low.take(parents, axis=1)
         self._slope = self._slope.take(parents, axis=1)
-        rise = self._slope * (self.middles - old_middles)
-        self._too_high = self._too_high.take(parents, axis=1) + rise
-        self._too_low = self._too_low.take(parents, axis=1) + rise
-        self._log_density = self._log_density.take(parents, axis=1) - rise
-        self._log_density -= self._log_density.max(axis=1, keepdims=True)
+        self._log_density = self._log_density.take(parents, axis=1)
+        for some in chunks(np.arange(len(self.angles))):
+            rows = slice(some[0], some[-1] + 1)
+            rise = self._slope[rows] * shifts
+            self._too_high[rows] += rise
+            self._too_low[rows] += rise
+            moved = self._log_density[rows]
+            # Far from the estimate the slope is huge, and would lift a cell off the floor.
+            moved -= np.clip(rise, -5, 5)
+            np.maximum(moved - moved.max(axis=1, keepdims=True), _NEGLIGIBLE, out=moved)
 
     def observe(self, arms: Indices, depths: Floats, ones: Floats, zeros: Floats) -> None:
         """Settle the bets on one run of shots for each of `arms`, which must be distinct."""
-        for part in chunks(len(arms)):
+        for part in chunks(np.arange(len(arms))):
             self._observe(arms[part], depths[part], ones[part, None], zeros[part, None])
 
     def _observe(self, arms: Indices, depths: Floats, ones: Floats, zeros: Floats) -> None:
         distinct, row = np.unique(depths, return_inverse=True)
         column = distinct[:, None]
-        law = blurred_law(column, self.middles, self.widths)
-        before = self._log_density[arms]
-        after = before + ones * np.log(law)[row] + zeros * np.log1p(-law)[row]
-        peak = after.max(axis=1, keepdims=True)
-        after -= peak
-        density = np.exp(after)
-        forecasts = np.log((density @ self._weights) / (np.exp(before) @ self._weights)) + peak
-
         sines, cosines = np.sin(column * self.middles), np.cos(column * self.middles)
         turn = np.minimum(column * self.widths, _WIDEST_BET) / 2
-        one_level, one_slope = _surprise(sines, cosines, turn)
-        zero_level, zero_slope = _surprise(cosines, -sines, turn)
-        level = ones * one_level[row] + zeros * zero_level[row]
-        slope = (ones * one_slope[row] + zeros * zero_slope[row]) * depths[:, None]
-        cells, is_betting = len(self.widths), does_bet(column, self.widths)[row]
+        one_level, one_slope = (each[row] for each in _surprise(sines, cosines, turn))
+        zero_level, zero_slope = (each[row] for each in _surprise(cosines, -sines, turn))
+        law = blurred_law(column, self.middles, self.widths)
+        logs = np.log(law)[row], np.log1p(-law)[row]
+        law, turn, shots = law[row], turn[row], ones + zeros
+
+        # Which cells bet is settled before the outcomes are looked at.
+        before = np.exp(self._log_density[arms])
+        is_betting = does_bet(column, self.widths)[row]
+        if shots.max() > 1:
+            # A line gives away a little with each shot. Over many shots in a wide cell that adds
+            # up, so it bets only if the gain that it expects is twice as large.
+            masses = before * self.widths
+            chance = (masses * law).sum(axis=1, keepdims=True) / masses.sum(axis=1, keepdims=True)
+            gain = chance * (np.log(chance) - logs[0]) + (1 - chance) * (
+                np.log1p(-chance) - logs[1]
+            )
+            kept = chance * (np.log(chance) + one_level)
+            kept += (1 - chance) * (np.log1p(-chance) + zero_level)
+            kept -= np.abs(chance * one_slope + (1 - chance) * zero_slope) * turn
+            is_betting &= (shots * (2 * turn) ** 2 <= _WIDEST_BET**2) | (kept >= gain / 2)
+
+        after = self._log_density[arms] + ones * logs[0] + zeros * logs[1]
+        peak = after.max(axis=1, keepdims=True)
+        after = np.maximum(after - peak, _NEGLIGIBLE)
+        density = np.exp(after)
+        forecasts = np.log((density @ self._weights) / (before @ self._weights)) + peak
+        level, cells = ones * one_level + zeros * zero_level, len(self.widths)
         self._too_high[arms] += is_betting * (level + forecasts[:, :cells])
         self._too_low[arms] += is_betting * (level + forecasts[:, cells:])
-        self._slope[arms] += is_betting * slope
+        self._slope[arms] += is_betting * (ones * one_slope + zeros * zero_slope) * depths[:, None]
 
         self._log_density[arms] = after
-        self._information[arms] += 4 * (ones + zeros)[:, 0] * depths**2
+        self._information[arms] += 4 * shots[:, 0] * depths**2
         self.angles[arms] = self._medians(density * self.widths)
 
     def _medians(self, masses: Floats) -> Floats:

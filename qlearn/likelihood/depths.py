@@ -58,24 +58,28 @@ class Menu:
         wanted = _BATCH_SHARE * _EXPONENT * (haste * deficits + haste - 1)
 
         picks = min(_PICKS, len(self._depths))
-        rows, is_open = np.arange(len(arms)), np.ones(len(arms), dtype=bool)
         depths, shots = np.ones((len(arms), picks)), np.zeros((len(arms), picks))
+        rows, left = np.arange(len(arms)), allowances.copy()
         for pick in range(picks):
             weights /= weights.sum(axis=1, keepdims=True)
-            kept = ones * (weights @ self._ones.T) + zeros * (weights @ self._zeros.T)
+            kept = ones[rows] * (weights @ self._ones.T) + zeros[rows] * (weights @ self._zeros.T)
             gains = np.maximum(-np.log(kept + weights @ self._idle.T), 1e-30)
-            best = (np.minimum(gains, most_credit) / prices).argmax(axis=1)
-            depth, gain = self._depths[best], gains[rows, best]
-            count = np.minimum(allowances / depth, wanted / gain)
-            is_open &= (count >= 0.5) | (pick == 0)
-            if not is_open.any():
+            best = (np.minimum(gains, most_credit[rows]) / prices[rows]).argmax(axis=1)
+            depth, gain = self._depths[best], gains[np.arange(len(rows)), best]
+            count = np.minimum(left[rows] / depth, wanted[rows] / gain)
+            is_taken = (count >= 0.5) | (pick == 0)
+            count = is_taken * np.maximum(np.round(count / (picks - pick)), 1)
+            depths[rows, pick], shots[rows, pick] = depth, count
+            left[rows] -= count * depth
+            wanted[rows] -= count * gain
+
+            goes_on = is_taken & (left[rows] > 0) & (wanted[rows] > 0)
+            if not goes_on.any():
                 break
-            count = is_open * np.maximum(np.round(count / (picks - pick)), 1)
-            depths[:, pick], shots[:, pick] = depth, count
-            allowances, wanted = allowances - count * depth, wanted - count * gain
+            rows, best, count, weights = (each[goes_on] for each in (rows, best, count, weights))
             kept = ones[rows, best, None] * self._ones[best] + self._idle[best]
             kept += zeros[rows, best, None] * self._zeros[best]
-            weights = weights * np.minimum(kept, 1) ** count[:, None] + 1e-300
+            weights = weights * np.minimum(kept, 1) ** count[:, None] + 1e-100
         return depths, shots
 
     def _weights(self, arms: Indices, doubts: Floats) -> Floats:
@@ -84,6 +88,6 @@ class Menu:
         doubts = np.maximum(doubts[:, :-1], doubts[:, 1:])
         worst = doubts.max(axis=1, keepdims=True)
         closed = np.exp(_FOCUS * (np.minimum(-worst, 0) - _CLOSED))
-        weights = np.maximum(np.exp(_FOCUS * (doubts - worst)) - closed, 0)
+        weights = np.maximum(np.exp(np.maximum(_FOCUS * (doubts - worst), -100)) - closed, 0)
         distances = np.abs(bets.middles - bets.angles[arms, None]) + bets.spreads(arms)[:, None]
         return weights * bets.widths / np.sqrt(distances)

@@ -9,6 +9,13 @@ from qlearn.base.angles import Floats
 
 Indices = NDArray[np.intp]
 
+_CHUNK = 128
+
+
+def chunks(arms: Indices) -> list[Indices]:
+    """A few arms at a time, which keeps temporary arrays small and in the processor's cache."""
+    return [arms[start : start + _CHUNK] for start in range(0, len(arms), _CHUNK)]
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms
 from qlearn.likelihood.allocation import Orders
-from qlearn.likelihood.bets import Bets, chunks
+from qlearn.likelihood.bets import Bets
 from qlearn.likelihood.depths import Menu, ladder
-from qlearn.likelihood.evidence import Evidence
+from qlearn.likelihood.evidence import Evidence, chunks
 
 # Past this product of depth and spread, a shot's fringes blur into a coin toss.
 _DEEPEST_USEFUL = 1.5
@@ -46,8 +47,10 @@ class IdealModel:
         return self._bets.evidence
 
     def plan(self, orders: Orders) -> list[Request]:
+        edges = self._bets.edges
+        self._bets.refine(orders.arms, orders.doubts)
         while True:
-            requests = self._best_shots(orders)
+            requests = self._best_shots(orders, edges)
             # If even one query is refused, `measure` will say why.
             refused = [
                 (arm, shot.queries)
@@ -70,19 +73,22 @@ class IdealModel:
         for rows in turns.values():
             places, depths, ones, zeros = np.array(rows, dtype=float).T
             self._bets.observe(places.astype(np.intp), depths, ones, zeros)
-        self._bets.refine(np.array(list(seen)))
 
-    def _best_shots(self, orders: Orders) -> list[Request]:
+    def _best_shots(self, orders: Orders, edges: Floats) -> list[Request]:
+        """`edges` are those of the orders' doubts. The grid may have been refined since."""
+        below = np.searchsorted(edges, self._bets.edges, side="right") - 1
+        above = np.searchsorted(edges, self._bets.edges)
         useful = _DEEPEST_USEFUL / self._bets.spreads(orders.arms)
         limits = np.minimum(self._limits[orders.arms], np.minimum(useful, self._arms.remaining))
         limits = np.maximum(limits // 1, 1)
         allowances = orders.allowances * np.where(useful > _HELD * limits, _HELD_BATCH, 1)
         menu = Menu(ladder(limits.max(), self._rng), self._bets)
         shots: Counter[tuple[int, int]] = Counter()
-        for part in chunks(len(limits)):
+        for part in chunks(np.arange(len(limits))):
             places = orders.arms[part]
+            doubts = (orders.doubts[part][:, below] + orders.doubts[part][:, above]) / 2
             depths, counts = menu.choose(
-                places, orders.doubts[part], allowances[part], limits[part], orders.haste
+                places, doubts, allowances[part], limits[part], orders.haste
             )
             for row, pick in zip(*np.nonzero(counts), strict=True):
                 shots[self._which[places[row]], int(depths[row, pick])] += int(counts[row, pick])

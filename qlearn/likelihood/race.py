@@ -10,7 +10,7 @@ from qlearn.base.angles import RIGHT_ANGLE, mean_of
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Goal, Standing
 from qlearn.likelihood.allocation import Allocator, Orders, affordable
-from qlearn.likelihood.evidence import Evidence
+from qlearn.likelihood.evidence import Evidence, chunks
 from qlearn.likelihood.stopping import judge
 
 
@@ -32,19 +32,24 @@ def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator
     bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
     # Each of an arm's two martingales ever passes this with probability δ/2K at most.
     threshold = math.log(2 * len(arms) / goal.delta)
-    verdict = judge(model.evidence, goal)
+    evidence = model.evidence
+    verdict = judge(evidence, goal)
     while True:
         measured = np.zeros(0, dtype=np.intp)
         if verdict.status is None and arms.remaining >= 1:
-            requests = affordable(model.plan(allocator.orders(verdict)), arms.remaining)
+            orders = allocator.orders(verdict, evidence)
+            # With many arms these are large, and the model is about to make new ones.
+            del evidence, verdict
+            requests = affordable(model.plan(orders), arms.remaining)
             counts = arms.measure(requests)
             allocator.record(requests, counts)
             model.update(requests, counts)
             measured = np.unique([request.arm for request in requests])
         evidence = model.evidence
         verdict = judge(evidence, goal)
-        level = np.maximum(evidence.too_high[measured], evidence.too_low[measured])
-        bounds[:, measured] = evidence.narrowed(measured, bounds[:, measured], level, threshold)
+        for some in chunks(measured):
+            level = np.maximum(evidence.too_high[some], evidence.too_low[some])
+            bounds[:, some] = evidence.narrowed(some, bounds[:, some], level, threshold)
         status = verdict.status or ("out-of-budget" if arms.remaining < 1 else None)
         yield Standing(
             mean_of(evidence.angles),
