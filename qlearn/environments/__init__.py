@@ -42,5 +42,5 @@ def make(name: str, **settings: Any) -> Environment:
         signature.bind(**settings)
     except TypeError as error:
         known = ", ".join(signature.parameters)
-        raise InputError(f"The {name} environment {error}. Its settings: {known}.") from None
+        raise InputError(f"Environment {name}: {error}. Its settings: {known}.") from None
     return ENVIRONMENTS[name](**settings)

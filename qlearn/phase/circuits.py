@@ -142,7 +142,7 @@ def _method(runner: MeteredTarget, asked: str, shots: int | None) -> str:
     if right and name in ("best", *right):
         return right[0] if name == "best" else name
     reasons = {
-        "adjoint": "The adjoint method gives wrong gradients of probabilities, or none.",
+        "adjoint": "The adjoint method is not reliable for gradients of probabilities.",
         "backprop": "Backprop needs a simulator that PennyLane can trace, and no shots.",
     }
     reason = reasons.get(name, f"diff_method {asked!r} is not known to be right.")

@@ -72,7 +72,7 @@ def gradient(function: Callable[..., Any]) -> Callable[..., Any]:
 
     >>> slope = qlearn.phase.gradient(qlearn.phase.sigma)
     >>> print(slope(-1.0, 0.3).round(6))
-    0.73125
+    0.731253
     """
 
     def slope(value: Any, *arguments: Any, **keywords: Any) -> Any:

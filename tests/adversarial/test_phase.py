@@ -169,9 +169,9 @@ def test_descent_finds_the_phase(p, wanted):
 
 
 def test_a_learned_rule_beats_proposition_1_on_fresh_trials():
-    learned = phase.learn_rule(seed=1, rounds=1000, trials=40, steps=8, test_trials=100)
+    learned = phase.learn_rule(seed=1, trials=40, steps=8, test_trials=100)
     ruled, paper = (
-        qlearn.simulate("exp3-qaa", "fog", 2, rounds=1000, rule=rule).regret[:, -1]
+        qlearn.simulate("exp3-qaa", "fog", 2, rule=rule).regret[:, -1]
         for rule in (learned.rule, None)
     )
     assert np.mean(paper - ruled) > 3 * np.std(paper - ruled) / 10

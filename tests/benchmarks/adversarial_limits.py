@@ -8,13 +8,13 @@ import sys
 import numpy as np
 
 import qlearn
-from qlearn.environments import Fog, Switching
+from qlearn.environments import Fog, Trace
 from qlearn.policies import POLICIES
 
 if __name__ == "__main__":
     np.seterr(over="raise", invalid="raise", divide="raise")
     # Losses of 0 and 1 drive the sums furthest apart, and a switch then calls on the rarest arms.
-    cases = (Switching([0, 1, 1, 1, 1], phases=2), 10**6), (Fog(10_000), 12_000)
+    cases = (Trace([[0, 1, 1, 1, 1], [1, 1, 1, 1, 0]]), 10**6), (Fog(10_000), 12_000)
     for name in sys.argv[1:] or POLICIES:
         for world, rounds in cases:
             regret = qlearn.simulate(name, world, 1, trials=1, rounds=rounds).regret
