@@ -9,7 +9,7 @@ from qlearn.session import Setup
 ESTIMATORS = "qlearn.estimators"
 IDENTIFIERS = "qlearn.identification"
 _AUTO_ESTIMATOR = {"none": "tapered", "decay": "decay", "any": "classical"}
-_AUTO_IDENTIFIER = {"none": "sequential", "decay": "decay", "any": "top-two"}
+_AUTO_IDENTIFIER = {"none": "shallow", "decay": "decay", "any": "top-two"}
 
 
 class Method(NamedTuple):

@@ -1,6 +1,6 @@
 """Find the best arm, or the top m, with a stated confidence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +60,7 @@ def top_arms(
     """Find the `m` arms of highest mean, and err with probability at most `delta`.
 
     Args:
-        arms: A list, or a dict by name, of oracles or of plain means.
+        arms: A list, or a dict by name, of oracles or of plain means; or a `StrongOracle`.
         method: A name from `qlearn.identification`, or your own function. "auto" is the cheapest
             that the noise allows.
         estimator: For "q-elim" and "q-gape": a name from `qlearn.estimators`, or your own.
@@ -75,11 +75,38 @@ def top_arms(
     >>> sorted(qlearn.top_arms([0.2, 0.7, 0.4, 0.9], m=2, device="exact", seed=1).arms)
     [1, 3]
     """
+    if _is_strong(arms):
+        from qlearn.strong_selection import select
+
+        return select(
+            arms,
+            m=m,
+            delta=delta,
+            method=method,
+            estimator=estimator,
+            tolerance=tolerance,
+            budget=budget,
+            device=device,
+            noise=noise,
+            seed=seed,
+            max_depth=max_depth,
+            journal=journal,
+            progress=progress,
+        )
     setup = Setup(line_up(arms), device, noise, max_depth)
     task = SelectionTask.checked(setup, m, delta, method, estimator, tolerance)
     with setup.open(task.settings, budget, seed, journal) as session:
         standings = task.method.function(session.arms, task.goal, session.rng)
         return conclude(standings, task, session, progress)
+
+
+def _is_strong(arms: Any) -> bool:
+    # A list of means should not have to wait for PennyLane's import.
+    if isinstance(arms, Iterable):
+        return False
+    from qlearn.oracles.strong import StrongOracle
+
+    return isinstance(arms, StrongOracle)
 
 
 @dataclass(frozen=True)

@@ -136,8 +136,13 @@ class Setup:
         self, task: dict[str, Any], seed: checks.Seed, entropy: int, path: JournalPath
     ) -> Journal:
         devices = [
-            (each.profile.name, each.profile.plugin, each.profile.options, each.profile.channels)
-            for each in self.targets
+            (
+                each.name,
+                each.plugin,
+                each.options,
+                {k: v for k, v in vars(each.channels).items() if v},
+            )
+            for each in (target.profile for target in self.targets)
         ]
         run = {
             **task,

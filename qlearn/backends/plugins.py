@@ -4,25 +4,19 @@ import importlib.metadata
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import pennylane as qml
 
-from qlearn.backends.profiles import Profile, read_profile, shipped_paths
+from qlearn.backends.profiles import Channels, Profile, read_profile, shipped_paths
 from qlearn.base.errors import InputError
 
 #: Simulators that hold a state vector in this process.
 STATE_VECTOR = ("default.qubit", "lightning.qubit", "lightning.gpu")
 _OWN = (*STATE_VECTOR, "default.mixed")
 _QISKIT = ("qiskit.aer", "qiskit.remote")
-
-
-@cache
-def installed() -> frozenset[str]:
-    return frozenset(importlib.metadata.entry_points(group="pennylane.plugins").names)
 
 
 def can_seed(profile: Profile) -> bool:
@@ -68,6 +62,8 @@ def describe(device: Any) -> Profile:
         profile = replace(profile, name=f"{plugin} ({machine.rpartition('/')[2]})")
     elif plugin.startswith("ionq."):
         profile = replace(profile, name=f"{plugin} ({device.target})")
+    if readout := getattr(device, "readout_err", None):
+        profile = replace(profile, channels=Channels(readout=readout))
     wires = None if device.wires is None else len(device.wires)
     return replace(profile, limits=replace(profile.limits, wires=wires))
 
@@ -113,7 +109,7 @@ def prepared(device: Any, profile: Profile, seed: int) -> Iterator[None]:
     """Seed the device for one job, then leave it as it was, since it may be the user's own."""
     inner = getattr(device, "target_device", device)
     seeding = _seeding(inner, profile.plugin, seed) if can_seed(profile) else nullcontext()
-    with seeding, _without_folding(inner, profile.plugin):
+    with seeding, _without_folding(inner, profile.plugin), _without_readout_option(inner):
         yield
 
 
@@ -137,6 +133,12 @@ def _generator_state(bits: np.random.BitGenerator, seed: int) -> Iterator[None]:
         yield
     finally:
         bits.state = before
+
+
+def _without_readout_option(device: Any) -> AbstractContextManager[Any]:
+    """default.mixed crashes on its own `readout_prob`, so the profile applies it as a channel."""
+    has_option = getattr(device, "readout_err", None) is not None
+    return mock.patch.object(device, "readout_err", None) if has_option else nullcontext()
 
 
 def _without_folding(device: Any, plugin: str) -> AbstractContextManager[Any]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cache
+from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -63,6 +65,11 @@ class Profile:
     options: Mapping[str, Any] = field(default_factory=dict)
     limits: Limits = Limits()
     channels: Channels = Channels()
+
+
+@cache
+def installed_plugins() -> frozenset[str]:
+    return frozenset(entry_points(group="pennylane.plugins").names)
 
 
 def shipped_paths() -> dict[str, Path]:

@@ -13,7 +13,7 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from qlearn.backends import gates, plugins
-from qlearn.backends.profiles import Profile, read_profile, shipped_paths
+from qlearn.backends.profiles import Profile, installed_plugins, read_profile, shipped_paths
 from qlearn.base import checks
 from qlearn.base.errors import DeviceError, InputError, MissingExtraError, QlearnError
 from qlearn.base.measurements import Counts
@@ -155,16 +155,14 @@ def find_profile(device: str | PathLike[str]) -> Profile:
     if not isinstance(device, str) or device.lower().endswith(".toml"):
         return read_profile(Path(device))
     shipped = shipped_paths()
-    if device in plugins.installed() and device not in shipped:
+    if device in installed_plugins() and device not in shipped:
         return Profile(device, device)
     extras = {"qiskit.remote": "qiskit", "braket.aws.qubit": "braket"}
     if device in extras:
         raise MissingExtraError.of(extras[device], device)
     name = checks.choice("device", device, ["exact", *shipped])
     if name == "exact":
-        raise InputError(
-            '"exact" runs no circuits. Name a PennyLane device, such as default.qubit.'
-        )
+        raise InputError('"exact" runs no circuits. Name a device, such as default.qubit.')
     return read_profile(shipped[name])
 
 
@@ -178,7 +176,7 @@ def open_target(device: Any, rng: np.random.Generator) -> Target:
             f"{type(device).__name__}. `qlearn devices` lists the names."
         )
     profile = device if isinstance(device, Profile) else find_profile(device)
-    if profile.plugin not in plugins.installed():
+    if profile.plugin not in installed_plugins():
         mend = f"Run: {profile.install}" if profile.install else "Check the name, or install it."
         raise MissingExtraError(f"The PennyLane device {profile.plugin} is not installed. {mend}")
     return Target(profile, rng)

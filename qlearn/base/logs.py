@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,10 @@ class AppendLog:
             os.fsync(file.fileno())
 
     def close(self) -> None:
+        if self._lock.is_locked:
+            # Windows removes the lock's file by itself, and refuses while it is open.
+            with suppress(OSError):
+                os.remove(self._lock.lock_file)
         self._lock.release()
 
 

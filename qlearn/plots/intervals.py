@@ -23,6 +23,8 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
         label = name if isinstance(name, str) else f"arm {name}"
         bounds = lower[:, arm], upper[:, arm]
         style.band(ax, queries, values[:, arm], *bounds, label, index, marker=".")
+        # Where bands overlap, their edges tell them apart.
+        ax.plot(queries, np.transpose(bounds), linewidth=0.6, **style.series(index))
     if result.queries:
         ax.set_xscale("log")
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

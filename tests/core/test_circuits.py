@@ -16,6 +16,7 @@ from qlearn.backends.device import DeviceBackend
 from qlearn.backends.gates import portable
 from qlearn.base.ledger import Ledger
 from qlearn.lineup import line_up
+from qlearn.methods import choose_estimator
 from qlearn.session import Setup
 
 ANGLE = np.arcsin(np.sqrt(entangled_mean()))
@@ -142,7 +143,7 @@ def test_the_ledger_counts_the_oracles_uses_in_the_tapes(method, tmp_path):
     rng = np.random.default_rng(0)
     ledger = Ledger(1)
     arms = MeteredArms(DeviceBackend([OracleBuilder(entangled_oracle())], [target], rng), ledger)
-    qlearn.methods.choose_estimator(method, setup).function(arms, [0], 0.12, 0.1, rng)
+    choose_estimator(method, setup).function(arms, [0], 0.12, 0.1, rng)
     assert sum(uses) == ledger.spent > 0
 
 

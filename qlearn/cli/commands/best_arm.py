@@ -6,7 +6,7 @@ from qlearn.base.errors import InputError
 from qlearn.cli import options, output
 from qlearn.cli.inputs import read_arms
 
-_METHODS = "auto, sequential, shallow, q-elim, q-gape, top-two, kl-lucb, succ-elim or ugape."
+_METHODS = "auto, shallow, q-elim, q-gape, top-two, kl-lucb, succ-elim or ugape."
 
 
 def command(

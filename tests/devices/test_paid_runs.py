@@ -1,0 +1,185 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fake_devices import Remote
+from support import entangled_oracle
+
+import qlearn
+from qlearn.backends import plugins
+from qlearn.backends.journal import Journal
+
+MEANS = [0.3, 0.7, 0.5]
+SETTINGS = {"delta": 1e-4, "budget": 10**5}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_an_unknown_device_needs_a_budget():
+    device = Remote()
+    with pytest.raises(qlearn.InputError, match="Set a budget"):
+        qlearn.best_arm(MEANS, device=device)
+    assert not device.jobs
+
+
+@pytest.mark.parametrize("error", [ConnectionError("lost"), KeyboardInterrupt()])
+def test_the_same_call_continues_without_paying_again(error, caplog):
+    broken, mended = Remote(fail_at=4, error=error), Remote()
+    with pytest.raises((qlearn.DeviceError, KeyboardInterrupt)):
+        qlearn.best_arm(MEANS, device=broken, **SETTINGS)
+    result = qlearn.best_arm(MEANS, device=mended, **SETTINGS)
+    assert result.arm == 1
+    assert result.replayed_queries == broken.shots_run > 0
+    assert result.queries == broken.shots_run + mended.shots_run
+    assert result.journal in caplog.text
+
+
+def test_a_finished_run_is_replayed_only_from_a_named_journal():
+    first, again = (qlearn.best_arm(MEANS, device=Remote(), **SETTINGS) for _ in range(2))
+    assert again.replayed_queries == 0
+    device = Remote()
+    replay = qlearn.best_arm(MEANS, device=device, journal=first.journal, **SETTINGS)
+    assert (replay.intervals, device.jobs) == (first.intervals, [])
+
+
+@pytest.mark.parametrize("noise", ["any", "none"])
+def test_a_larger_budget_continues_and_covers_both_calls(noise):
+    paid = 0
+    for budget in (60, 100, 150):
+        result = qlearn.best_arm([0.5, 0.52], device=Remote(), noise=noise, budget=budget)
+        assert result.status == "out-of-budget"
+        assert result.replayed_queries > 0 or paid == 0
+        paid += result.queries - result.replayed_queries
+        assert paid <= budget
+
+
+def test_a_torn_last_line_is_survived():
+    options = {"device": "exact", "journal": "j", "delta": 1e-4}
+    qlearn.best_arm(MEANS, **options)
+    lines = Path("j").read_bytes().splitlines(keepends=True)
+    Path("j").write_bytes(b"".join(lines[:4]) + lines[4][:25])
+    result = qlearn.best_arm(MEANS, **options)
+    assert result.arm == 1
+    assert 0 < result.replayed_queries < result.queries
+    assert all(map(json.loads, Path("j").read_text().splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"arms": [0.3, 0.7, 0.51]}, "oracles"),
+        ({"delta": 0.2}, "delta"),
+        ({"method": "q-elim"}, "method"),
+        ({"device": "default.qubit"}, "devices"),
+        ({"seed": 2}, "seed"),
+    ],
+)
+def test_a_journal_of_another_run_is_refused(change, named):
+    options = {"arms": MEANS, "device": "exact", "journal": "j", "seed": 1}
+    qlearn.best_arm(**options)
+    before = Path("j").read_bytes()
+    with pytest.raises(qlearn.InputError, match=f"other {named}"):
+        qlearn.best_arm(**options | change)
+    assert Path("j").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("my notes", "not a qlearn-journal"),
+        ('{"format": "qlearn-journal", "version": 9}\n', "newer"),
+    ],
+)
+def test_another_file_is_left_as_it_is(text, message):
+    Path("j").write_text(text)
+    with pytest.raises(qlearn.InputError, match=message):
+        qlearn.estimate(0.3, device="exact", journal="j")
+    assert Path("j").read_text() == text
+
+
+def test_two_runs_cannot_share_a_journal():
+    held = Journal(Path("j"), {}, 0)
+    with pytest.raises(qlearn.InputError, match="Another run"):
+        qlearn.estimate(0.3, device="exact", journal="j")
+    held.close()
+
+
+def test_a_stored_version_1_journal_opens_whole():
+    shutil.copy(Path(__file__).with_name("journal_v1.jsonl"), "j")
+    result = qlearn.best_arm([entangled_oracle(), 0.9], method="q-elim", journal="j")
+    assert result.arm == 1
+    assert result.replayed_queries == result.queries
+
+
+KILLED = """
+import os, signal, sys
+import qlearn
+from qlearn.backends.exact import ExactBackend
+
+run, left = ExactBackend.run, int(sys.argv[1])
+
+def dying(self, requests):
+    global left
+    for place, request in enumerate(requests):
+        if left == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        left -= 1
+        print(request.queries, flush=True)
+        yield {place: next(run(self, [request]))[0]}
+
+ExactBackend.run = dying
+result = qlearn.best_arm([0.45, 0.5, 0.4], 1e-4, device="exact", journal="j")
+print(result.arm, result.status, result.queries, file=sys.stderr)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGKILL")
+def test_a_run_killed_again_and_again_pays_for_each_circuit_once():
+    runs = [
+        subprocess.run([sys.executable, "-c", KILLED, str(after)], capture_output=True, text=True)
+        for after in (1, 4, 12, -1)
+    ]
+    assert [run.returncode for run in runs] == [-signal.SIGKILL] * 3 + [0]
+    paid = sum(int(line) for run in runs for line in run.stdout.split())
+    assert runs[-1].stderr.split() == ["1", "separated", str(paid)]
+
+
+def test_a_dry_run_opens_no_device_and_foretells_the_first_round(monkeypatch):
+    device = Remote()
+    plan = qlearn.dry_run(MEANS, gap=0.1, device=device, noise="none", method="q-elim", seed=0)
+    assert not device.jobs
+    result = qlearn.best_arm(MEANS, device=device, noise="none", method="q-elim", budget=10**4)
+    first = plan.first_round
+    assert (first.jobs, first.circuits, first.shots) == (
+        1,
+        len(device.jobs[0]),
+        sum(device.jobs[0]),
+    )
+    assert first.queries == result.history[0].queries
+    assert plan.whole_run.queries > result.queries / 2
+    assert plan.whole_run.depth > first.depth > first.two_qubit_gates / first.qubits > 0
+
+
+def test_a_dry_run_counts_the_gates_of_a_plain_run(cli, monkeypatch):
+    monkeypatch.setattr(plugins, "create", None)
+    Path("p.toml").write_text('plugin = "default.qubit"\n[limits]\nshots = 100')
+    Path("c.py").write_text("import pennylane as q\ndef bell():\n q.H(0); q.CNOT([0, 1]); q.X(2)")
+    arguments = "c.py:bell", "--flag", 1, "--device", "p.toml", "--epsilon", 0.05
+    cost = json.loads(cli("estimate", *arguments, "--dry-run", "--json").out)["whole_run"]
+    shots = qlearn.estimate(0.5, 0.05, method="classical", device="exact").queries
+    assert cost == {
+        "qubits": 3,
+        "depth": 2,
+        "two_qubit_gates": 1,
+        "jobs": 1,
+        "circuits": -(-shots // 100),
+        "shots": shots,
+        "queries": shots,
+    }
