@@ -46,7 +46,7 @@ class DeviceCheck(Run):
         if not self.contrast:
             return "Nothing is known of depth. Raise the budget, or the profile's limit on depth."
         if min(self.contrast.values()) == 1:
-            return f'No noise was seen to depth {max(self.contrast)}. If it has none, set noise "none".'
+            return f'No noise showed to depth {max(self.contrast)}. If there is none, use "none".'
         if self.fades_at is not None and self.fades_at <= _DEPTHS[1]:
             return 'The signal fades too soon for Grover steps to pay. Keep noise "any".'
         return 'The signal outlasts several Grover steps, so noise "decay" may save queries.'

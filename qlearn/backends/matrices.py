@@ -10,7 +10,7 @@ import pennylane as qml
 
 from qlearn.base.angles import Floats
 from qlearn.oracles.circuit import Circuit
-from qlearn.templates.blocks import Gates, inverse_fourier
+from qlearn.templates.blocks import Gates
 
 MAX_WIDTH = 11
 
@@ -49,4 +49,17 @@ class GroverMatrices:
         return gates + _readout(extra)
 
 
-_readout = cache(inverse_fourier)
+@cache
+def _readout(wires: range) -> Gates:
+    """The inverse Fourier transform, up to phases that no measurement sees.
+
+    Simulators take several times longer to look at a controlled gate than at an Ising one.
+    """
+    gates = [qml.SWAP([wires[place], wires[-1 - place]]) for place in range(len(wires) // 2)]
+    for target in reversed(wires):
+        turns = {
+            source: np.pi / 2 ** (source - target + 1) for source in range(target + 1, wires.stop)
+        }
+        gates += [qml.IsingZZ(turn, [source, target]) for source, turn in turns.items()]
+        gates += [qml.RZ(-sum(turns.values()), target), qml.Hadamard(target)]
+    return gates
