@@ -24,6 +24,8 @@ NOISE = "any"
 # A batch adds this share to an arm's shots, for each arm whose overlap with the other side is at
 # least this share of the largest.
 _GROWTH, _OVERLAP = 0.15, 0.6
+# How far the leaders' shots may run ahead of the challengers'.
+_LEAD = 1.3
 _SIDES = np.array([-1, 1, -1, 1])[:, None]
 
 
@@ -74,9 +76,6 @@ def _due(leaders: Indices, challengers: Indices, shots: Floats) -> Indices:
     if np.linalg.norm(shots[leaders]) > _LEAD * np.linalg.norm(shots[challengers]):
         return challengers
     return np.concatenate([leaders, challengers])
-
-
-_LEAD = 1.5
 
 
 def _bounds(ones: Floats, shots: Floats, failures: Floats) -> Floats:

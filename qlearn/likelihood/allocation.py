@@ -19,17 +19,17 @@ _GROWTH, _GROWTH_RANGE = 0.1, (0.03, 1.0)
 _EXTRA_QUERIES = 2.0
 # In nats: what each e-fold of queries takes off an arm's urgency, and how far below the most urgent
 # arm another still joins the batch.
-_FATIGUE = 1.5
+_FATIGUE = 1.2
 _WINDOW = 1.0
 # The sides are in balance when this norm of the leaders' queries is this multiple of the others'.
-_NORM, _LEAD = 2.7, 1.15
+_NORM, _LEAD = 2.4, 1.15
 # A side that is ahead by more than this factor waits, the others for this many batches at most.
 _SLACK, _PATIENCE = 1.2, 2
-# The nats by which a dismissed arm is rechecked, for each e-fold that it falls behind the average.
-_RECHECK = 1.2
-_HEIRS = 0.5
-# A run may take this many batches for each e-fold of its queries, and ln²K more, up to a limit. Past
-# that, its batches grow by their usual size for every so many more.
+# A dismissed arm is rechecked to this many more nats, times the square of the e-folds by which its
+# queries are behind the average, up to a limit.
+_RECHECK, _MOST_RECHECK = 0.7, 30.0
+# A run may take this many batches for each e-fold of its queries, and ln²K more, up to a limit.
+# Past that, its batches grow by their usual size for every so many more.
 _PACE, _GRACE, _HURRY = 3.0, 20.0, 3.0
 # The share of a gap that the two arms together leave to each other, and the doubt shown there.
 _LEFT_TO_RIVALS, _CLOSED = 0.5, -100.0
@@ -69,7 +69,11 @@ class Allocator:
             self._spent[request.arm] += request.measurement.queries * sum(outcome.values())
 
     def orders(self, verdict: Verdict, evidence: Evidence) -> Orders:
-        spent, work = self._spent + 1, _Work(verdict, evidence)
+        spent = self._spent + 1
+        # A best arm dismissed by bad luck would leave the rest to a long race among themselves.
+        behind = np.maximum(np.log(spent.mean() / spent), 0)
+        surplus = np.minimum(_RECHECK * behind**2, _MOST_RECHECK)
+        work = _Work(verdict, evidence, verdict.deficits + surplus > 0)
         deficits = work.deficits
         # Without fatigue, two tied bad arms could take every query from the best one.
         urgency = deficits - _FATIGUE * np.log(spent)
@@ -77,20 +81,19 @@ class Allocator:
         lag = 1.0
         if len(leaders) and len(others):
             lag = _LEAD * _norm(spent[others]) / _norm(spent[leaders])
-        # A best arm dismissed by bad luck would leave the rest to a long race among themselves.
-        surplus = (deficits <= 0) * _RECHECK * np.maximum(np.log(spent.mean() / spent) - 1, 0)
-        is_rechecked = (deficits <= 0) & (deficits + surplus > 0)
+        is_rechecked = (deficits + surplus > 0) & (deficits < surplus)
+        surplus *= is_rechecked
 
         if self._batched:
             on_time = _PACE * math.log(spent.sum()) + min(math.log(len(spent)) ** 2, _GRACE)
             haste = 1 + max(self._batches - on_time, 0) / _HURRY
-            growth = np.where(is_rechecked, _GROWTH, 0.0)
-            for side, behind in self._sides_due(leaders, others, lag, haste):
+            growth = is_rechecked * _GROWTH * haste
+            for side, trails in self._sides_due(leaders, others, lag, haste):
                 due = side[urgency[side] >= urgency[side].max(initial=-np.inf) - _WINDOW * haste]
-                growth[due] = np.clip((1 + _GROWTH * haste) * behind - 1, *_GROWTH_RANGE)
+                growth[due] = np.clip((1 + _GROWTH * haste) * trails - 1, *_GROWTH_RANGE)
             if self._waited:
                 # The likeliest next leaders do not wait, or they would come up one in each batch.
-                heirs = others[: int(len(others) ** _HEIRS) - 1]
+                heirs = others[: math.isqrt(len(others)) - 1]
                 growth[heirs] = _GROWTH * haste
             arms = np.flatnonzero(growth)
             arms = arms[np.argsort(-urgency[arms], kind="stable")]
@@ -126,7 +129,7 @@ class _Work:
     in vain. The side with fewer arms in doubt leaves less of a gap to the other.
     """
 
-    def __init__(self, verdict: Verdict, evidence: Evidence) -> None:
+    def __init__(self, verdict: Verdict, evidence: Evidence, matters: np.ndarray) -> None:
         self._verdict, self._edges = verdict, evidence.edges
         leaders, others = (
             side[verdict.deficits[side] >= min(0, verdict.deficits[side].max())]
@@ -140,9 +143,9 @@ class _Work:
         self._starts[verdict.leaders] = -np.inf
         self._stops[verdict.leaders] = angles[verdict.leaders] - _LEFT_TO_RIVALS * share * leads
 
+        #: Each arm's greatest own doubt where it `matters`, and its greatest doubt elsewhere.
         self.deficits = verdict.deficits.copy()
-        in_doubt = np.concatenate([leaders, others])
-        for some in chunks(in_doubt):
+        for some in chunks(np.flatnonzero(matters)):
             self.deficits[some] = self.doubts(some).max(axis=1)
         if self.deficits.max() <= 0:
             # Cells wider than the tolerance can leave a doubt that is no one's work.

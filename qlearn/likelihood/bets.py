@@ -21,7 +21,7 @@ _FIRST_CELLS = 32
 # A cell is split if it is wider than both these shares of a measured arm's spread and of its
 # distance from that arm's estimate, or if it holds this share of the arm's posterior. Cells nearer
 # than the nearest doubt count as being that far.
-_CORE, _FLANK, _MASS = 1 / 4, 1 / 6, 1 / 4
+_CORE, _FLANK, _MASS = 1 / 5, 1 / 6, 1 / 4
 # The most that a cell's width times a shot's depth may be. `_surprise` needs π/2 or less.
 _WIDEST_BET = 1.2
 # A floor under the posterior's logarithm. Numbers near underflow make the processor crawl.

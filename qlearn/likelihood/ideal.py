@@ -19,7 +19,7 @@ from qlearn.likelihood.evidence import Evidence, chunks
 _DEEPEST_USEFUL = 1.5
 # An arm whose limit is this many times below that depth has little to adapt, and takes batches
 # this many times as large.
-_HELD, _HELD_BATCH = 8, 3
+_HELD, _HELD_BATCH = 8, 2.5
 
 
 class IdealModel:

@@ -37,7 +37,7 @@ class Verdict:
     tolerance: float | None = None
 
     def doubts(self, arms: Indices) -> Floats:
-        """The nats still missing to rule out that an arm is on the wrong side, at each edge's angle.
+        """The nats missing to rule out that an arm is on the wrong side, at each edge's angle.
 
         Where it is negative, the matter is closed.
         """

@@ -1,0 +1,110 @@
+"""The sequential methods in detail. Name the parts to run; with none, all of them run."""
+
+import argparse
+import time
+from functools import partial
+
+import numpy as np
+from _runs import DELTA, header, random_means, row, sample
+
+import qlearn
+from qlearn.identification import shallow, top_two
+from qlearn.instances import INSTANCES
+
+PAIR = {"shallow": shallow.identify, "top-two": top_two.identify}
+
+
+def errors(runs=1000):
+    """Wrong answers, and runs in which an interval missed, where the gap barely exceeds a tie."""
+    cases = {"two arms": [0.5, 0.449], "eight near-ties": [0.5] + [0.449] * 7}
+    header("Case", "δ", *(f"{name}: {what}" for name in PAIR for what in ("wrong", "missed")))
+    for name, means in cases.items():
+        for delta in 0.3, 0.1, 0.01:
+            found = [sample(means, runs, 1, delta, method=each, tolerance=0.05) for each in PAIR]
+            rates = [rate for each in found for rate in (each.wrong.mean(), each.missed.mean())]
+            row(name, delta, *(f"{rate:.1%}" for rate in rates))
+
+
+def scaling(runs=60):
+    """The exponent of queries against the gap."""
+    gaps = [0.1, 0.03, 0.01, 0.003, 0.001]
+    header("Method", *(f"gap {gap}" for gap in gaps), "exponent")
+    for name in PAIR:
+        found = [sample([0.5, 0.5 - gap], runs, method=name, tolerance=gap / 100) for gap in gaps]
+        slope = np.polyfit(np.log(gaps), np.log([each.mean for each in found]), 1)[0]
+        row(name, *found, f"{slope:.2f}")
+
+
+def random(runs=15):
+    """How many times more queries top-two needs, on the same random instances."""
+    centres = {"near 0": 0, "near ½": 0.5, "near 1": 1}
+    header("K", "m", *centres)
+    for count, m in (2, 1), (5, 1), (5, 3), (20, 1), (20, 3), (200, 1), (200, 3):
+        cells = []
+        for centre in centres.values():
+            draw = random_means(count, centre, m)
+            ours, theirs = (sample(draw, runs, m, method=name) for name in PAIR)
+            logs = np.log(theirs.queries / ours.queries)
+            ratio = np.exp(logs.mean())
+            cells.append(f"{ratio:.1f} ± {ratio * logs.std(ddof=1) / np.sqrt(runs):.1f}")
+        row(count, m, *cells)
+
+
+def batches(runs=200):
+    """What batches cost on setting 4. Single shots are slow, and get a quarter of the runs."""
+    header("Method", "batches, mean", "most", "queries", "one shot at a time", "ratio")
+    for name, identify in PAIR.items():
+        batched = sample(INSTANCES["setting 4"], runs, method=name)
+        single = sample(INSTANCES["setting 4"], runs // 4, method=partial(identify, batched=False))
+        counts = f"{batched.batches.mean():.0f}", f"{batched.batches.max():.0f}"
+        row(name, *counts, batched, single, f"{batched.mean / single.mean:.2f}")
+
+
+def depth(runs=50):
+    """Queries on setting 3 under a depth limit."""
+    limits = [1, 3, 5, 11, 31, None]
+    header("max_depth", *(limit or "none" for limit in limits))
+    row("queries", *(sample(INSTANCES["setting 3"], runs, max_depth=each) for each in limits))
+
+
+def estimation(runs=100):
+    """Queries × ε of the estimator `shallow` at δ = 0.05, and the share of misses."""
+    means = [0, 0.05, 0.3, 0.5, 0.8, 1]
+    header("ε", *(f"μ = {mean}" for mean in means))
+    for epsilon in 0.01, 0.001:
+        cells = []
+        for mean in means:
+            estimate = partial(qlearn.estimate, mean, epsilon, method="shallow", device="exact")
+            found = [estimate(seed=seed) for seed in range(runs)]
+            missed = np.mean([not each.interval[0] <= mean <= each.interval[1] for each in found])
+            cells.append(
+                f"{epsilon * np.mean([each.queries for each in found]):.1f} ({missed:.0%})"
+            )
+        row(epsilon, *cells)
+
+
+def waiting(runs=5):
+    """CPU seconds on setting 1, beside tapered Q-Elim."""
+    header("Device", "auto", "q-elim", "ratio")
+    for device in "exact", "lightning.qubit":
+        seconds = []
+        for method in "auto", "q-elim":
+            run = partial(qlearn.best_arm, INSTANCES["setting 1"], DELTA, method, device=device)
+            run(seed=runs)
+            start = time.process_time()
+            for seed in range(runs):
+                run(seed=seed)
+            seconds.append((time.process_time() - start) / runs)
+        row(device, *(f"{each:.3f}" for each in seconds), f"{seconds[0] / seconds[1]:.1f}")
+
+
+PARTS = {
+    part.__name__: part for part in (errors, scaling, random, batches, depth, estimation, waiting)
+}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+parser.add_argument("--runs", type=int, help="Runs for each figure, in place of the part's own.")
+options = parser.parse_args()
+for name in options.parts or PARTS:
+    print(f"\n{name}: {PARTS[name].__doc__}\n")
+    PARTS[name](*filter(None, [options.runs]))
