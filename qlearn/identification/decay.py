@@ -1,0 +1,35 @@
+"""The shallow identifier for a device whose noise fades the signal with depth.
+
+It ranks the chance that one plain run succeeds on the device. If the outcomes contradict its
+model, it sets the deep shots aside and goes on as `top-two`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.fading.model import EVIDENCE_RISK, FadingModel
+from qlearn.likelihood.race import race
+
+NOISE = "decay"
+
+_MISFIT = (
+    "The outcomes contradicted the model of fading noise, so the deep shots were set aside. The "
+    'answer rests on plain runs alone. On this device, set noise to "any".'
+)
+
+
+def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]:
+    model = FadingModel(arms, rng, range(len(arms)), goal.delta)
+    goal = replace(goal, delta=EVIDENCE_RISK * goal.delta)
+    for standing in race(arms, goal, model):
+        if not model.fits:
+            break
+        yield standing
+    else:
+        return
+    # A new race forgets the intervals that deep shots had narrowed.
+    for standing in race(arms, goal, model):
+        yield replace(standing, notes=(_MISFIT,))

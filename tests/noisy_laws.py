@@ -1,0 +1,78 @@
+"""Backends that draw from a noisy law, so that many runs need each noisy circuit only once."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+import qlearn
+from qlearn.arms import MeteredArms
+from qlearn.base.ledger import Ledger
+from qlearn.base.measurements import Blank
+from qlearn.base.protocols import Goal, Tolerance
+
+
+class LawBackend:
+    """`laws[arm](measurement)` is the chance of outcome 1."""
+
+    def __init__(self, laws, rng):
+        self.laws, self.rng = laws, rng
+
+    def max_shots(self, arm):
+        return math.inf
+
+    def refusal(self, arm, measurement):
+        return None
+
+    def run(self, requests):
+        for place, (arm, measurement, shots) in enumerate(requests):
+            ones = int(self.rng.binomial(shots, np.clip(self.laws[arm](measurement), 0, 1)))
+            yield {place: {0: shots - ones, 1: ones}}
+
+
+def fading(mean, contrast, drift=0.5):
+    """The law of an arm of ideal `mean` whose contrast falls by the same factor with each query."""
+    angle = math.asin(math.sqrt(mean))
+
+    def law(measurement):
+        if isinstance(measurement, Blank):
+            return 0.0
+        sound = contrast**measurement.queries
+        return sound * math.sin(measurement.queries * angle) ** 2 + (1 - sound) * drift
+
+    return law
+
+
+def simulated(oracle, device):
+    """The exact law of the real noisy circuits, from a density-matrix simulator."""
+    import pennylane as qml
+
+    from qlearn.backends.circuits import OracleBuilder
+    from qlearn.backends.target import open_target
+
+    builder, target = OracleBuilder(oracle), open_target(device, np.random.default_rng(0))
+
+    @cache
+    def law(measurement):
+        tape = builder.tape(measurement, 1, may_square=False)
+        wires = tape.measurements[0].wires
+        (chances,) = target.execute([qml.tape.QuantumScript(tape.operations, [qml.probs(wires)])])
+        outcomes = (builder.outcomes(measurement, {bits: 1}, None) for bits in range(len(chances)))
+        return float(chances @ [outcome[1] for outcome in outcomes])
+
+    return law
+
+
+def handle(laws, rng, budget=None, max_depth=math.inf, shared_readout=True):
+    group = (lambda arm: 0) if shared_readout else (lambda arm: arm)
+    return MeteredArms(LawBackend(laws, rng), Ledger(len(laws), budget), max_depth, group)
+
+
+def identify_shuffled(method, laws, seed, delta=0.1, **limits):
+    """Runs a method's module. Returns its last standing, whether it chose well, and the handle."""
+    rng = np.random.default_rng(seed)
+    laws = [laws[arm] for arm in rng.permutation(len(laws))]
+    arms = handle(laws, rng, **limits)
+    *_, last = method.identify(arms, Goal(1, delta, Tolerance(), None), rng)
+    truth = [law(qlearn.Amplified(1)) for law in laws]
+    return last, truth[last.top[0]] == max(truth), arms
