@@ -7,6 +7,7 @@ from qlearn.base.errors import InputError
 from qlearn.base.tables import Row, Table, parse_number, read_table
 
 _MEAN_HEADINGS = ("mean", "success", "probability", "prob", "p", "rate", "mu", "fidelity")
+_SUMMARY_ROWS = ("total", "grand total", "sum", "average", "mean")
 _BROKEN_MEAN = re.compile(r"|-|nan|n/?a|null|none|#.*[!?a]|[\d.,]{2}.*", re.IGNORECASE)
 
 
@@ -35,6 +36,10 @@ def read_means(path: str | PathLike[str]) -> dict[str, float]:
         mean = table.number(row, column)
         if not name:
             raise InputError(f"{where}: the arm has no name. Give it one, or remove the row.")
+        if row is rows[-1] and name.lower().rstrip(":") in _SUMMARY_ROWS:
+            raise InputError(
+                f"{where}: {name!r} looks like a summary. Remove the row, or rename it."
+            )
         if name in means:
             raise InputError(f"{where}: {name!r} is there twice. Give each arm its own name.")
         if not 0 <= mean <= 1:

@@ -174,7 +174,7 @@ class Setup:
         if self.noise == "any" and not self._noise_is_given:
             notes.append(_SPEED_UP)
         return {
-            "device": ", ".join(target.name for target in self._distinct) or "exact",
+            "device": ", ".join(dict.fromkeys(target.name for target in self._distinct)) or "exact",
             "noise": self.noise,
             "assumes": _ASSUMPTIONS[bears],
             "seeded": not unseeded,

@@ -21,10 +21,11 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
     for index, name in enumerate(shown):
         arm = places[name]
         label = name if isinstance(name, str) else f"arm {name}"
-        bounds = lower[:, arm], upper[:, arm]
-        style.band(ax, queries, values[:, arm], *bounds, label, index, marker=".")
-        # Where bands overlap, their edges tell them apart.
-        ax.plot(queries, np.transpose(bounds), linewidth=0.6, **style.series(index))
+        look, bounds = style.series(index), (lower[:, arm], upper[:, arm])
+        ax.plot(queries, values[:, arm], label=style.plain(label), marker=".", **look)
+        # Early intervals all overlap, so they are told apart by their edges.
+        ax.fill_between(queries, *bounds, color=look["color"], alpha=0.06, linewidth=0)
+        ax.plot(queries, np.transpose(bounds), linewidth=0.6, **look)
     if result.queries:
         ax.set_xscale("log")
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

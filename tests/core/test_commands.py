@@ -109,6 +109,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("a,0.5x\nb,0.2\nc,0.3\n", "row 1, column 2"),
         ("name,mean\na,0.5\nb,high\n", "row 3, column 2"),
         ("a,0.5\na,0.2\n", "twice"),
+        ("a,0.1\nb,0.2\nTotal,0.3\n", "looks like a summary"),
         ("a,50\nb,20\n", "outside"),
         ("a,0.5,0.1\nb,0.2,0.3\n", "2 columns of numbers"),
         ("name,mean\n", "no row with a number"),
