@@ -44,7 +44,8 @@ def read_costs(
     if not rows:
         raise InputError(f"{path} has a header and no costs. Add a row for each round.")
     width = len(rows[0].cells)
-    names, columns, skipped = [], [], []
+    columns: list[int] = []
+    names, skipped = [], []
     for column in range(width):
         title = None if header is None else header[column]
         cells = [row.cells[column] for row in rows]
