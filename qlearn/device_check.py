@@ -83,9 +83,10 @@ def check_device(
     setup = Setup(line_up(_known_oracles()), device, noise="none")
     with setup.open({"method": "check-device"}, budget, seed, journal) as session:
         arms = session.arms
-        probes = [(_ORDER, Amplified()), (_TURN, Amplified()), (_NEVER, Qpe(1))]
-        probes = [probe for probe in probes if probe[1].queries <= arms.max_depth]
-        order, turn, *phase = map(_rate, arms.measure([Request(*each, _SHOTS) for each in probes]))
+        probes = [Request(arm, Amplified(), _SHOTS) for arm in (_ORDER, _TURN)]
+        if arms.allows(_NEVER, Qpe(1)):
+            probes.append(Request(_NEVER, Qpe(1), _SHOTS))
+        order, turn, *phase = map(_rate, arms.measure(probes))
         is_independent = _draws_are_independent(arms)
         contrast = _contrast(arms)
         report = session.report("check-device", "any")

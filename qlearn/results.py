@@ -142,7 +142,8 @@ class Identification(Run):
             min(upper - lower for lower, upper in map(self.intervals.__getitem__, shown))
         )
         marks = dict.fromkeys(self.contenders, "contender") | dict.fromkeys(self.arms, "chosen")
-        return [("arm", "", "estimate", "interval", "queries")] + [
+        rows: list[tuple[str, ...]] = [("arm", "", "estimate", "interval", "queries")]
+        return rows + [
             (
                 printable(name),
                 marks.get(name, ""),

@@ -73,7 +73,7 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
 
 
 def show_result(result: Any, as_json: bool, plot: Path | None = None) -> None:
-    """Print a result that has `to_dict` and `plot`. The figures come first, in case a plot fails."""
+    """Print a result that has `to_dict` and `plot`. The figures go first: a plot can fail."""
     if as_json:
         show_json(result.to_dict())
     else:

@@ -55,22 +55,16 @@ def _tape_of(circuit: Any) -> QuantumScript:
             f"{type(circuit).__name__}. For a mean use Oracle.bernoulli, for QASM Oracle.from_qasm."
         )
     try:
-        inspect.signature(
-            getattr(circuit, "func", circuit) if _is_qnode(circuit) else circuit
-        ).bind()
+        inspect.signature(circuit.func if isinstance(circuit, qml.QNode) else circuit).bind()
     except TypeError as error:
         raise InputError(
             f"The circuit is called with no arguments, but is {error}. "
             "Bind them first: Oracle(lambda: circuit(parameters), ...)."
         ) from None
-    with mock.patch.object(qml.QNode, "__call__", _inlining(qml.QNode.__call__)):
-        with qml.queuing.AnnotatedQueue() as queue:
-            circuit()
+    inlined = mock.patch.object(qml.QNode, "__call__", _inlining(qml.QNode.__call__))
+    with inlined, qml.queuing.AnnotatedQueue() as queue:
+        circuit()
     return _tape_from(list(queue.queue))
-
-
-def _is_qnode(circuit: Any) -> bool:
-    return isinstance(circuit, qml.QNode)
 
 
 def _inlining(call: Any) -> Any:
