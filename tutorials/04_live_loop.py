@@ -11,7 +11,7 @@ import numpy as np
 import pennylane as qml
 
 import qlearn
-from qlearn.templates.amplified_choice import AmplifiedChoice
+from qlearn.templates import AmplifiedChoice
 
 DEVICE = "lightning.qubit"
 

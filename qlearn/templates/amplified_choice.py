@@ -27,7 +27,7 @@ class ArmState(Operation):
 
     >>> @qml.qnode(qml.device("default.qubit"))
     ... def circuit():
-    ...     qlearn.templates.amplified_choice.ArmState([0.5, 0.3, 0.2], wires=[0, 1])
+    ...     qlearn.templates.ArmState([0.5, 0.3, 0.2], wires=[0, 1])
     ...     return qml.probs(wires=[0, 1])
     >>> circuit().round(3)
     array([0.5, 0.3, 0.2, 0. ])
@@ -85,7 +85,7 @@ class AmplifiedChoice(Operation):
 
     >>> @qml.qnode(qml.device("default.qubit"))
     ... def circuit(phi):
-    ...     qlearn.templates.amplified_choice.AmplifiedChoice(phi, phi, [0.5, 0.3, 0.2], 0, [0, 1])
+    ...     qlearn.templates.AmplifiedChoice(phi, phi, [0.5, 0.3, 0.2], 0, [0, 1])
     ...     return qml.probs(wires=[0, 1])
     >>> circuit(-np.pi / 3).round(3)
     array([0.875, 0.075, 0.05 , 0.   ])
