@@ -16,6 +16,7 @@ from qlearn.base.errors import InputError
 from qlearn.oracles.circuit import DENSE_WIRES
 
 _MARKS = (qml.Barrier, qml.Snapshot, qml.WireCut, qml.GlobalPhase)
+_EXPRESSIONS = (qml.ops.Adjoint, qml.ops.ScalarSymbolicOp, qml.ops.CompositeOp)
 _WIDE_GATES = (qml.QubitUnitary, qml.MultiControlledX)
 
 
@@ -105,16 +106,26 @@ def _unitary_gates(operations: Iterable[Any]) -> Iterator[Operator]:
         if isinstance(operation, (*_MARKS, qml.Identity)):
             continue
         _check_allowed(operation)
-        is_small = len(operation.wires) <= DENSE_WIRES or isinstance(operation, _WIDE_GATES)
-        # Devices take a state preparation for a reset, so it has to become gates.
-        is_gate = operation.has_matrix and not isinstance(operation, StatePrepBase)
-        if is_gate and (is_small or not operation.has_decomposition):
+        if _runs_as_it_is(operation):
             _check_unitary(operation)
             yield operation
         elif operation.has_decomposition:
             yield from _unitary_gates(operation.decomposition())
+        elif operation.has_matrix:
+            _check_unitary(operation)
+            yield qml.QubitUnitary(operation.matrix(), operation.wires)
         else:
             raise not_unitary(f"{operation.name}, which has no matrix and no decomposition")
+
+
+def _runs_as_it_is(operation: Operator) -> bool:
+    if operation.name in PORTABLE or isinstance(operation, _WIDE_GATES):
+        return True
+    # Devices take a state preparation for a reset, and an expression may hide a part with no gates.
+    if isinstance(operation, (StatePrepBase, *_EXPRESSIONS)) or operation.name.startswith("C("):
+        return False
+    is_small = len(operation.wires) <= DENSE_WIRES
+    return is_small and operation.has_matrix and operation.has_decomposition
 
 
 def _check_allowed(operation: Operator) -> None:

@@ -1,13 +1,16 @@
+import sys
 from functools import partial
 
 import numpy as np
 import pennylane as qml
 import pytest
-from support import entangled_mean, entangled_oracle, needs
+from support import entangled_mean, entangled_oracle, fits, needs
 
 import qlearn
 from qlearn import InputError, Oracle
 from qlearn.backends.sources import OracleSource
+from qlearn.lineup import line_up
+from qlearn.session import Setup
 
 
 def mean(oracle):
@@ -77,6 +80,19 @@ def test_state_preparation_becomes_gates_that_amplify():
     oracle = Oracle(qml.StatePrep(np.sqrt([0.5, 0.25, 0.15, 0.1]), [0, 1]), good="11")
     angle = np.arcsin(np.sqrt(0.1))
     assert oracle.qnode("default.mixed", steps=1)()[3] == pytest.approx(np.sin(3 * angle) ** 2)
+
+
+@pytest.mark.parametrize("device", ["exact", "lightning.qubit", "default.mixed"])
+def test_gates_that_have_only_a_matrix(device):
+    def circuit():
+        qml.Hadamard(2)
+        qml.ctrl(qml.evolve(qml.X(0) @ qml.X(1) + qml.Z(0), 0.9), 2)
+        qml.pow(qml.Hadamard(1), 0.5)
+
+    truth = np.sum(np.abs(qml.matrix(circuit, wire_order=[1, 0, 2])()[4:, 0]) ** 2)
+    with Setup(line_up([Oracle(circuit, flag=1)]), device).open({}, None, 0, None) as session:
+        (counts,) = session.arms.measure([qlearn.Request(0, qlearn.Amplified(3), 3000)])
+    assert fits(counts, qlearn.Amplified(3).law(np.arcsin(np.sqrt(truth))))
 
 
 def test_qnode_runs_with_shots_and_draws():
@@ -164,6 +180,6 @@ class TestQasm:
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
-    monkeypatch.setitem(__import__("sys").modules, "qiskit", None)
+    monkeypatch.setitem(sys.modules, "qiskit", None)
     with pytest.raises(qlearn.MissingExtraError, match=r'pip install "\.\[qiskit\]"'):
         Oracle.from_qasm(QASM_2, flag=0)
