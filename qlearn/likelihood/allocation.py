@@ -33,6 +33,7 @@ _RECHECK, _MOST_RECHECK = 0.7, 30.0
 _PACE, _GRACE, _HURRY = 3.0, 20.0, 3.0
 # The share of a gap that the two arms together leave to each other, and the doubt shown there.
 _LEFT_TO_RIVALS, _CLOSED = 0.5, -100.0
+_CROWD = 50
 
 
 class Orders(NamedTuple):
@@ -46,6 +47,8 @@ class Orders(NamedTuple):
     allowances: Floats
     #: Above 1 when the run has taken many batches, and wants more done in each.
     haste: float = 1.0
+    #: If a crowd of arms is in doubt, a typical one. Detail far finer than its own is of no use yet.
+    typical: int | None = None
 
 
 def allowance(spent: Floats, growth: Floats | float = _GROWTH) -> Floats:
@@ -103,7 +106,10 @@ class Allocator:
             side = np.flatnonzero(is_rechecked) if is_rechecked.any() else side
             arms, allowances, haste = side[[urgency[side].argmax()]], np.zeros(1), 1.0
         doubts = [work.doubts(some) + surplus[some, None] for some in chunks(arms)]
-        return Orders(arms, np.concatenate(doubts), allowances, haste)
+        typical = None
+        if len(others) >= _CROWD:
+            typical = int(others[np.argsort(spent[others])[len(others) // 2]])
+        return Orders(arms, np.concatenate(doubts), allowances, haste, typical)
 
     def _sides_due(
         self, leaders: Indices, others: Indices, lag: float, haste: float

@@ -71,10 +71,12 @@ class Bets:
         masses = np.exp(self._log_density[arms]) * self.widths
         return masses / masses.sum(axis=1, keepdims=True)
 
-    def refine(self, arms: Indices, doubts: Floats) -> None:
+    def refine(self, arms: Indices, doubts: Floats, typical: int | None = None) -> None:
         """Halve the cells that are too wide for these arms. Both halves keep the cell's line.
 
         `doubts` has a row for each, which is positive at the edges that it has yet to rule out.
+        No cell is split that is narrow for the `typical` arm, or each arm that leads a crowd for a
+        moment would leave fine cells behind, for all arms to carry.
         """
         is_split = np.zeros(len(self.widths), dtype=bool)
         for part in chunks(np.arange(len(arms))):
@@ -85,6 +87,8 @@ class Bets:
             limits = np.maximum(core, _FLANK * (distances[:, 1:] + distances[:, :-1]) / 2)
             is_heavy = (self.posterior(some) > _MASS) & (self.widths > _FLANK * nearest[:, None])
             is_split |= ((self.widths > limits) | is_heavy).any(axis=0)
+        if typical is not None:
+            is_split &= self.widths > _CORE * self.spreads(np.array([typical]))
         if not is_split.any():
             return
         parents = np.repeat(np.arange(len(is_split)), 1 + is_split)

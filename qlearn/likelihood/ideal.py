@@ -48,7 +48,7 @@ class IdealModel:
 
     def plan(self, orders: Orders) -> list[Request]:
         edges = self._bets.edges
-        self._bets.refine(orders.arms, orders.doubts)
+        self._bets.refine(orders.arms, orders.doubts, orders.typical)
         while True:
             requests = self._best_shots(orders, edges)
             # If even one query is refused, `measure` will say why.
