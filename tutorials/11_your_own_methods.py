@@ -11,6 +11,8 @@ import numpy as np
 import pennylane as qml
 
 import qlearn
+from qlearn.plots import style
+from qlearn.plots.offloading import regret_curves
 
 DEVICE = "lightning.qubit"
 
@@ -75,15 +77,14 @@ print(qlearn.estimate(oracle, epsilon=0.01, method=zoom, device=DEVICE, seed=1))
 # %% [markdown]
 # Does it have the quantum speed-up? The device `"exact"` draws outcomes from their known laws, so
 # we can try a fine ε at once. Our estimator's cost grows about as 1/ε, and that of plain runs as
-# 1/ε². The built-in methods show how much is left to gain in the constant.
+# 1/ε². The built-in `tapered` shows how much is left to gain in the constant.
 
 # %%
 epsilons = np.geomspace(0.03, 1e-4, 6)
-_, ax = plt.subplots()
-for name, method in {"zoom": zoom, "classical": "classical", "tapered": "tapered"}.items():
+ax = style.axes(None, "ε", "queries")
+for index, method in enumerate([zoom, "classical", "tapered"]):
     runs = [qlearn.estimate(0.3, eps, method=method, device="exact", seed=1) for eps in epsilons]
-    ax.loglog(epsilons, [run.queries for run in runs], "o-", label=name)
-ax.set(xlabel="ε", ylabel="queries")
+    ax.loglog(epsilons, [run.queries for run in runs], label=runs[0].method, **style.series(index))
 ax.legend()
 plt.show()
 
@@ -123,8 +124,6 @@ class Forgetful(qlearn.policies.Learner):
 # changes can go below zero.
 
 # %%
-from qlearn.plots.offloading import regret_curves
-
 policies = {"Forgetful": Forgetful, "Exp3-IX": qlearn.Exp3IX, "QAA": qlearn.QAA}
 results = {
     name: qlearn.simulate(policy, "switching", trials=50, seed=1)

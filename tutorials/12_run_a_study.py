@@ -70,7 +70,7 @@ plt.show()
 
 # %% [markdown]
 # The classical cost grows as 1/Δ² and the quantum costs as 1/Δ. Yet the paper's estimator is so
-# costly that a good classical method beats it on all three gaps.
+# costly that a good classical method keeps up with it even at the smallest gap.
 #
 # ## Read the results
 #

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/scale.py [reproduce] [workers] [same] [trials]
 
-With no names it measures all four, in about six minutes. Wall-clock figures need an idle machine.
+With no names it measures all four, in about seven minutes. Wall-clock figures need an idle machine.
 """
 
 import filecmp
@@ -61,7 +61,8 @@ def finish(process):
         with suppress(psutil.NoSuchProcess):
             family = [parent, *parent.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.1)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=1)
     if process.returncode:
         sys.exit(f"{process.args} failed.")
     return Cost(time.perf_counter() - wall, cpu_of_children() - cpu, peak / 1e6)

@@ -9,7 +9,6 @@ from qlearn.experiments.kinds._arms import ArmsKind, shared_arguments
 from qlearn.experiments.kinds._kind import Batch, Trial
 from qlearn.oracles.strong import StrongOracle
 from qlearn.selection import top_arms
-from qlearn.strong_selection import select
 
 
 class Identification(ArmsKind):
@@ -25,7 +24,7 @@ class Identification(ArmsKind):
             raise InputError(f"strong must be true or false, not {is_strong!r}.")
         if is_strong and not isinstance(arms, StrongOracle):
             arms = StrongOracle(arms)
-        result = (select if isinstance(arms, StrongOracle) else top_arms)(arms, **settings)
+        result = top_arms(arms, **settings)
         shortfall = trial.instance.shortfall(result.arms)
         row = {
             "queries": result.queries,
