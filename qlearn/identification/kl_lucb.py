@@ -38,7 +38,7 @@ def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Stand
     lower = bounds[0]
     due = np.arange(count)
     while True:
-        wanted = (Request(int(arm), Amplified(), int(_GROWTH * shots[arm]) + 2) for arm in due)
+        wanted = [Request(int(arm), Amplified(), int(_GROWTH * shots[arm]) + 2) for arm in due]
         if requests := affordable(wanted, arms.remaining):
             for request, outcome in zip(requests, arms.measure(requests), strict=True):
                 ones[request.arm] += outcome.get(1, 0)

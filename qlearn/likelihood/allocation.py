@@ -4,7 +4,7 @@ No guarantee rests on any of this. The constants were tuned on random instances.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ _RECHECK, _MOST_RECHECK = 0.7, 30.0
 _PACE, _GRACE, _HURRY = 3.0, 20.0, 3.0
 # The share of a gap that the two arms together leave to each other, and the doubt shown there.
 _LEFT_TO_RIVALS, _CLOSED = 0.5, -100.0
+# So many arms in doubt have a typical one.
 _CROWD = 50
 
 
@@ -47,7 +48,7 @@ class Orders(NamedTuple):
     allowances: Floats
     #: Above 1 when the run has taken many batches, and wants more done in each.
     haste: float = 1.0
-    #: If a crowd of arms is in doubt, a typical one. Detail far finer than its own is of no use yet.
+    #: If a crowd of arms is in doubt, a typical one. Detail finer than its own is of no use yet.
     typical: int | None = None
 
 
@@ -165,13 +166,15 @@ class _Work:
         return np.maximum(np.where(is_own, self._verdict.doubts(arms), _CLOSED), _CLOSED)
 
 
-def affordable(requests: Iterable[Request], budget: float) -> list[Request]:
-    """The requests in their order, with shots cut so that `budget` pays for them all."""
-    kept = []
+def affordable(requests: Sequence[Request], budget: float) -> list[Request]:
+    """The requests with their shots cut alike to fit `budget`. If that fails, the last ones go."""
+    cost = sum(request.queries for request in requests)
+    if cost <= budget:
+        return list(requests)
+    kept, share = [], budget / cost
     for request in requests:
-        if request.queries > budget:
-            request = request._replace(shots=int(budget // request.measurement.queries))
-        if request.shots:
-            kept.append(request)
-            budget -= request.queries
+        shots = min(max(int(share * request.shots), 1), int(budget // request.measurement.queries))
+        if shots:
+            kept.append(request._replace(shots=shots))
+            budget -= kept[-1].queries
     return kept
