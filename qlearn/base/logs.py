@@ -10,6 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from qlearn.base.errors import InputError
+from qlearn.base.files import replacing, writing
 
 
 def read_log(path: Path, kind: str, version: int) -> Iterator[dict[str, Any]]:
@@ -35,26 +36,24 @@ class AppendLog:
     def __init__(self, path: Path, kind: str, version: int, header: dict[str, Any]) -> None:
         self._path, self._kind, self._version = path, kind, version
         self._lock = FileLock(f"{path}.lock")
-        try:
+        self._mended = False
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire(timeout=0)
+            try:
+                self._lock.acquire(timeout=0)
+            except Timeout:
+                raise InputError(
+                    f"Another run is writing {path}. Wait for it, or use another path."
+                ) from None
+        try:
             if not path.exists() or path.stat().st_size == 0:
                 # Moved into place whole, so that only a later line can be torn.
-                draft = Path(f"{path}.{os.getpid()}.tmp")
-                draft.write_bytes(_line({"format": kind, "version": version, **header}))
-                draft.replace(path)
+                with replacing(path) as file:
+                    file.write(to_json({"format": kind, "version": version, **header}) + "\n")
             self.header = next(read_log(path, kind, version))
-        except Timeout:
-            raise InputError(
-                f"Another run is writing {path}. Wait for it, or use another path."
-            ) from None
-        except OSError as error:
-            self.close()
-            raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from None
         except InputError:
             self.close()
             raise
-        self._mended = False
 
     def records(self) -> Iterator[dict[str, Any]]:
         lines = read_log(self._path, self._kind, self._version)
@@ -63,7 +62,7 @@ class AppendLog:
 
     def append(self, *records: dict[str, Any]) -> None:
         """Return only when the records are on the disk."""
-        with self._path.open("r+b") as file:
+        with writing(self._path), self._path.open("r+b") as file:
             if not self._mended:
                 file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
                 self._mended = True

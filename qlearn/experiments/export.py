@@ -1,15 +1,14 @@
 """Rows as a CSV file that is safe to open in a spreadsheet."""
 
 import csv
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from qlearn.base.errors import InputError
+from qlearn.base.files import replacing, writing
 from qlearn.base.text import printable
 
 _EXPORT_START = b'"instance",'
@@ -21,7 +20,7 @@ def check_csv_path(path: str | PathLike[str]) -> None:
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it first.")
     if path.exists() and path.stat().st_size:
-        with _writing(path), path.open("rb") as file:
+        with writing(path), path.open("rb") as file:
             if file.read(len(_EXPORT_START)) != _EXPORT_START:
                 raise InputError(
                     f"{path} is no export of a study, and was left as it is. Give another path."
@@ -34,32 +33,11 @@ def write_csv(path: str | PathLike[str], rows: Iterable[Mapping[str, Any]]) -> N
     first = next(rows, None)
     if first is None:
         raise InputError("There are no rows to write. Run the study first.")
-    with replacing(Path(path)) as file:
+    with replacing(path) as file:
         # With all text in quotes, no other separator can start a cell inside it.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         writer.writerow(map(_inert, first))
         writer.writerows([_inert(row.get(key)) for key in first] for row in chain([first], rows))
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A file that takes the place of `path` once it is whole."""
-    draft = Path(f"{path}.{os.getpid()}.tmp")
-    try:
-        with _writing(path):
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                yield file
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from None
 
 
 def _inert(value: Any) -> Any:

@@ -14,6 +14,7 @@ from qlearn.adversarial import Learner
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
+from qlearn.base.files import replacing
 from qlearn.base.tables import read_text
 from qlearn.environments.base import MOST_ARMS, arm_count
 from qlearn.policies import saving
@@ -140,8 +141,8 @@ class Policy:
         return cls._decoded(text, "The text", device, budget)
 
     def save(self, path: str | PathLike[str]) -> None:
-        with self._lock:
-            saving.write(path, self.to_json())
+        with self._lock, replacing(path) as file:
+            file.write(self.to_json() + "\n")
 
     @classmethod
     def load(cls, path: str | PathLike[str], device: Any = None, budget: int | None = None) -> Self:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 #: The arms, their probabilities and the learner's notes, each with one entry for each trial.
 Ticket = tuple[np.ndarray, ...]
 
-_NOISY_SHOTS = 100
+NOISY_SHOTS = 100
 _CIRCUIT_SETTINGS = ("budget", "shots", "gain", "leader", "leader_delta")
 
 
@@ -85,7 +85,7 @@ class Player:
         target = MeteredTarget(device, self.rng, budget)
         self.circuits = ChoiceCircuits(target, self.learner.arms)
         if shots is not None or not target.ideal or gain != 1:
-            shots = _NOISY_SHOTS if shots is None else shots
+            shots = NOISY_SHOTS if shots is None else shots
             self.shots = checks.count("shots", shots, 1, target.profile.limits.shots)
 
     def law(self) -> Floats:

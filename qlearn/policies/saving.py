@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import tempfile
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,20 +80,6 @@ def decode(text: str, source: str, device: Any, budget: int | None) -> tuple[str
     if budget is not None:
         body["settings"]["budget"] = budget
     return body["policy"], body
-
-
-def write(path: str | PathLike[str], text: str) -> None:
-    """Replace the file in one step, so that a crash leaves the old state or the new one."""
-    target = Path(path).resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            with open(Path(folder, "state"), "w", encoding="utf-8") as file:
-                file.write(text + "\n")
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, target)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Check the path.") from None
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from qlearn.adversarial._amplifier import Amplifier
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.experiments.kinds._kind import Batch, Kind, Trial, label, labelled, resolved
-from qlearn.policies.players import _NOISY_SHOTS
+from qlearn.policies.players import NOISY_SHOTS
 from qlearn.simulation import as_environment, run_shape, simulate
 from qlearn.user_code import blamed_on
 
@@ -91,7 +91,7 @@ class Offloading(Kind):
 
 def _check_affordable(trial: Trial, rounds: int) -> None:
     """A trial that runs out of shots has paid for them, and has no result."""
-    usual = 1 if trial.device.noise == "none" and "gain" not in trial.settings else _NOISY_SHOTS
+    usual = 1 if trial.device.noise == "none" and "gain" not in trial.settings else NOISY_SHOTS
     most = rounds * checks.count("shots", trial.settings.get("shots") or usual)
     if checks.count("budget", trial.settings["budget"]) < most:
         raise InputError(
