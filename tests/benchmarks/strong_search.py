@@ -59,7 +59,7 @@ def compared(name, means, runs, m=1):
 
 def crossover():
     for gap in 0.1, 0.02:
-        for count in 8, 16, 24, 32, 48, 64, 256:
+        for count in 8, 32, 48, 64, 96, 256:
             compared(f"gap {gap}, K = {count}", one_good(count, gap), 30 if count < 100 else 8)
 
 
@@ -79,9 +79,8 @@ def errors():
         "top 3": (np.r_[0.9, 0.5, one_good(30)], 3),
     }
     for name, (means, m) in instances.items():
-        for delta in 0.05, 0.3:
-            _, wrong = measured(means, "strong", 400, m, delta=delta, tolerance=0.01)
-            print(f"{name:32} δ = {delta:4}: {wrong} of 400 wrong", flush=True)
+        _, wrong = measured(means, "strong", 400, m, delta=0.05, tolerance=0.01)
+        print(f"{name:32} {wrong} of 400 wrong at δ = 0.05", flush=True)
 
 
 def circuits():

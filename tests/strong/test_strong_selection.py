@@ -10,6 +10,7 @@ from support import most_failures
 import qlearn
 from qlearn.arms import MeteredArms
 from qlearn.base.errors import InputError, TooLargeError
+from qlearn.identification import q_elim
 from qlearn.oracles.strong import StrongOracle
 from qlearn.strong import _known, plans
 from qlearn.strong_selection import select
@@ -102,7 +103,8 @@ def test_the_guarantee_does_not_rest_on_the_steering(monkeypatch):
 
 
 def test_the_shares_of_delta_that_are_spent_add_up_to_no_more_than_delta(monkeypatch):
-    spent, proving, examine = Counter(), plans.proving, _known.Known.examine
+    spent = Counter()
+    proving, examine, identify = plans.proving, _known.Known.examine, q_elim.identify
 
     def counted_proof(*arguments):
         planned = proving(*arguments)
@@ -115,12 +117,14 @@ def test_the_shares_of_delta_that_are_spent_add_up_to_no_more_than_delta(monkeyp
 
     def race(arms, goal, rng):
         spent["race"] += goal.delta
-        return qlearn.identification.q_elim.identify(arms, goal, rng)
+        return identify(arms, goal, rng)
 
     monkeypatch.setattr(plans, "proving", counted_proof)
     monkeypatch.setattr(_known.Known, "examine", counted_bounds)
-    monkeypatch.setattr(qlearn.identification.sequential, "identify", race)
-    search([0.9, 0.7, 0.7] + [0.1] * 200, m=2, delta=0.1, tolerance=0.02, seed=5)
+    monkeypatch.setattr(q_elim, "identify", race)
+    search(
+        [0.9, 0.7, 0.7] + [0.1] * 200, m=2, delta=0.1, tolerance=0.02, estimator="tapered", seed=5
+    )
     assert min(spent[step] for step in ("proofs", "bounds", "race")) > 0
     assert sum(spent.values()) == pytest.approx(0.1)
 
