@@ -27,6 +27,7 @@ from .experiments import run_study as run_study
 from .likeliest import likeliest_best as likeliest_best
 from .oracles.oracle import Oracle as Oracle
 from .oracles.strong import StrongOracle as StrongOracle
+from .playing import Regret as Regret
 from .playing import play as play
 from .policies import QAA as QAA
 from .policies import UCB as UCB
@@ -42,4 +43,5 @@ from .results import Identification as Identification
 from .selection import best_arm as best_arm
 from .selection import top_arms as top_arms
 from .simulation import simulate as simulate
+from .strong_selection import StrongIdentification as StrongIdentification
 from .worth import worth_it as worth_it

@@ -48,7 +48,10 @@ def line_up(arms: Any) -> Lineup:
     elif isinstance(arms, Iterable) and not isinstance(arms, str | set):
         pairs = list(enumerate(arms))
     else:
-        raise InputError("arms must be a list, or a dict by name, of oracles or of means.")
+        raise InputError(
+            "Here arms must be a list, or a dict by name, of oracles or of means, not a "
+            f"{type(arms).__name__}."
+        )
     if not pairs:
         raise InputError("There are no arms. Give at least two oracles or means.")
     names = [name for name, _ in pairs]

@@ -23,7 +23,7 @@ def choose_estimator(method: Any, setup: Setup) -> Method:
     default = _AUTO_ESTIMATOR[setup.noise]
     if default == "tapered" and setup.max_depth < float("inf"):
         default = "shallow"
-    return _choose(ESTIMATORS, "estimator", "estimate", method, default, setup)
+    return choose(ESTIMATORS, "estimator", "estimate", method, default, setup)
 
 
 def choose_identifier(method: Any, estimator: Any, setup: Setup) -> tuple[Method, Method]:
@@ -35,7 +35,7 @@ def choose_identifier(method: Any, estimator: Any, setup: Setup) -> tuple[Method
         )
     # Only the methods built on estimates have a use for a chosen estimator.
     default = _AUTO_IDENTIFIER[setup.noise] if estimator == "auto" else "q-elim"
-    chosen = _choose(IDENTIFIERS, "method", "identify", method, default, setup)
+    chosen = choose(IDENTIFIERS, "method", "identify", method, default, setup)
     inner = choose_estimator(estimator, setup)
     if chosen.bears is None and not callable(method):
         chosen = Method(f"{chosen.name} ({inner.name})", chosen.function, inner.bears)
@@ -47,7 +47,7 @@ def choose_identifier(method: Any, estimator: Any, setup: Setup) -> tuple[Method
     return chosen, inner
 
 
-def _choose(package: str, kind: str, entry: str, method: Any, default: str, setup: Setup) -> Method:
+def choose(package: str, kind: str, entry: str, method: Any, default: str, setup: Setup) -> Method:
     if callable(method):
         name = getattr(method, "__name__", type(method).__name__)
         chosen = Method(name, method, getattr(method, "NOISE", None))

@@ -16,7 +16,7 @@ from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms
 from qlearn.base.text import printable
 from qlearn.lineup import line_up
-from qlearn.methods import _choose
+from qlearn.methods import choose
 from qlearn.results import Run
 from qlearn.session import JournalPath, Setup
 
@@ -106,7 +106,7 @@ def play(
     spaced = np.geomspace(horizon, 1, checks.count("checkpoints", checkpoints, 1, 10**6))
     marks = np.unique(spaced.round().astype(np.intp))
     is_ideal = setup.noise == "none" and setup.max_depth >= horizon
-    chosen = _choose(LEARNERS, "method", "play", method, "q-ucb" if is_ideal else "thompson", setup)
+    chosen = choose(LEARNERS, "method", "play", method, "q-ucb" if is_ideal else "thompson", setup)
     means = lineup.in_units(mean_of([source.angle() for source in lineup.sources]))
 
     with setup.open({"method": chosen.name, "horizon": horizon}, horizon, seed, journal) as session:

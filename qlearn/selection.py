@@ -196,7 +196,8 @@ def conclude(
         delta=task.goal.delta,
         estimates=named(last.values.tolist()),
         intervals=named(zip(last.lower.tolist(), last.upper.tolist(), strict=True)),
-        queries_per_arm=named(session.ledger.per_arm),
+        # A strong oracle's own count follows those of the named arms.
+        queries_per_arm=named(session.ledger.per_arm[: len(lineup.names)]),
         history=tuple(history),
         **report,
     )

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from qlearn.backends.strong_sources import sources_of
 from qlearn.base import checks, plugins
-from qlearn.base.ledger import Ledger
 from qlearn.lineup import Lineup
 from qlearn.methods import IDENTIFIERS, Method
 from qlearn.results import Identification
@@ -102,9 +101,7 @@ def select(
             )
         else:
             standings = weak.method.function(search.Some(arms, range(len(oracle))), weak.goal, rng)
-        named = replace(session, ledger=cast(Ledger, _SingleArms(session.ledger)))
-        result = conclude(standings, task, named, progress)
-        session.ran_out = named.ran_out
+        result = conclude(standings, task, session, progress)
 
     strong = session.ledger.per_arm[-1]
     if not (forced or strong):
@@ -113,18 +110,3 @@ def select(
     return StrongIdentification(
         **vars(result), strong_queries=strong, uses_per_oracle=uses if oracle.members else None
     )
-
-
-@dataclass(frozen=True)
-class _SingleArms:
-    """The ledger as a result reads it: the total, and a count for each arm that has a name."""
-
-    ledger: Ledger
-
-    @property
-    def spent(self) -> int:
-        return self.ledger.spent
-
-    @property
-    def per_arm(self) -> list[int]:
-        return self.ledger.per_arm[:-1]

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from qlearn.backends.sources import MeanSource, OracleSource, Source
+from qlearn.backends.sources import Source
 from qlearn.base import checks
 from qlearn.base.errors import InputError
+from qlearn.lineup import Lineup, line_up
 
 if TYPE_CHECKING:
     from qlearn.oracles.indexed import IndexedCircuit
@@ -42,9 +43,8 @@ class StrongOracle:
         self.members: list[Source] | None = None
         self.names: Sequence[Hashable]
         if index is None:
-            pairs = _pairs(source, arms is not None or bool(success))
-            self.members, self.scale = _members(pairs)
-            self.names = _names([name for name, _ in pairs], len(pairs))
+            lineup = _separate_arms(source, arms is not None or bool(success))
+            self.members, self.names, self.scale = list(lineup.sources), lineup.names, lineup.scale
         else:
             from qlearn.oracles.indexed import from_circuit
 
@@ -68,33 +68,20 @@ class StrongOracle:
         return f"<StrongOracle of {len(self):,} arms>"
 
 
-def _pairs(source: Any, has_options: bool) -> list[tuple[Hashable, Any]]:
-    if has_options or isinstance(source, str | set) or not isinstance(source, Iterable):
+def _separate_arms(source: Any, has_options: bool) -> Lineup:
+    if has_options or not isinstance(source, Iterable):
         raise InputError(
             "Give a list or dict of means or oracles alone, or a circuit with the wires that hold "
             "the arm's number: StrongOracle(circuit, index=[0, 1], flag=2)."
         )
-    return list(source.items() if hasattr(source, "items") else enumerate(source))
-
-
-def _members(pairs: list[tuple[Hashable, Any]]) -> tuple[list[Source], tuple[float, float]]:
-    """Each arm's source, and the range of rewards that they share."""
-    ranges = [each for _, arm in pairs if (each := getattr(arm, "reward_range", None))]
-    if 0 < len(ranges) < len(pairs):
-        raise InputError("A strong oracle needs reward= on all of its oracles, or on none.")
-    scale = (min(ranges)[0], max(high for _, high in ranges)) if ranges else (0.0, 1.0)
-    return [_member(name, arm, scale) for name, arm in pairs], scale
-
-
-def _member(name: Hashable, arm: Any, scale: tuple[float, float]) -> Source:
-    if not hasattr(arm, "standard"):
-        return MeanSource(checks.number(f"Arm {name!r}, if it is no qlearn.Oracle,", arm, 0, 1))
-    if arm.device is not None:
-        raise InputError(
-            f"A strong oracle is one circuit on one device, and arm {name!r} has a device of its "
-            "own. Leave out its device=, or pass the oracles as a plain list."
-        )
-    return OracleSource(arm, scale)
+    lineup = line_up(source)
+    for name, member in zip(lineup.names, lineup.sources, strict=True):
+        if member.device is not None:
+            raise InputError(
+                f"A strong oracle is one circuit on one device, and arm {name!r} has a device of "
+                "its own. Leave out its device=, or pass the oracles as a plain list."
+            )
+    return lineup
 
 
 def _names(arms: Any, most: int) -> Sequence[Hashable]:

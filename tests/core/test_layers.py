@@ -20,7 +20,7 @@ LEARNERS = {
     "regret",
     "strong",
 }
-WORLD = {"arms", "backends", "environments", "oracles", "templates"}
+WORLD = {"arms", "backends", "environments", "lineup", "oracles", "templates"}
 
 
 def imports_of(part):

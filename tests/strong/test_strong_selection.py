@@ -215,7 +215,7 @@ def prepares_its_index():
     [
         ([0.5], {}, "at least two"),
         ([], {}, "at least two"),
-        ([0.5, 1.5], {}, "Arm 1"),
+        ([0.5, 1.5], {}, "mean of arm 1"),
         ([0.5, coins], {}, "qlearn.Oracle"),
         ([0.5, qlearn.Oracle.bernoulli(0.2, device="default.qubit")], {}, "one device"),
         ([0.5, qlearn.Oracle(coins, reward=sum)], {}, "reward="),
