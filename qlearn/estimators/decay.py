@@ -16,20 +16,23 @@ from qlearn.base.protocols import Arms, Interval
 from qlearn.estimators import classical
 from qlearn.fading.model import EVIDENCE_RISK, FadingModel
 from qlearn.likelihood.allocation import Orders, affordable, allowance
-from qlearn.likelihood.bets import Bets
 
 NOISE = "decay"
 
 # The share of δ that is kept for `classical`.
 _RESERVE = 0.7
 # The search gives up once its plain runs, or all its queries, are these shares of that one's cost.
-_PLAIN_PATIENCE, _PATIENCE = 0.15, 1.0
+_PLAIN_PATIENCE, _PATIENCE = 0.1, 1.0
+# If `classical` needs fewer shots than this, depth cannot repay the cost of learning the noise.
+_WORTHWHILE = 12_000
 _ONLY = np.zeros(1, dtype=np.intp)
 
 
 def estimate(
     arms: Arms, which: Sequence[int], epsilon: float, delta: float, rng: np.random.Generator
 ) -> list[Interval]:
+    if classical.shots_for(epsilon, delta) < _WORTHWHILE:
+        return classical.estimate(arms, which, epsilon, delta, rng)
     searches = {arm: _Search(arms, arm, epsilon, delta, rng) for arm in which}
     try:
         while unfinished := [search for search in searches.values() if search.goes_on]:
@@ -60,7 +63,7 @@ class _Search:
         self._classical_cost = classical.shots_for(epsilon, _RESERVE * delta)
         delta *= 1 - _RESERVE
         self._threshold = -math.log(EVIDENCE_RISK * delta)
-        self._model = FadingModel(arms, rng, [arm], delta, Bets(1, lean=0.5))
+        self._model = FadingModel(arms, rng, [arm], delta)
         self._spent = self._plain_runs = 0
         self._lower, self._upper = 0.0, 1.0
 
@@ -92,13 +95,18 @@ class _Search:
         self._spent += sum(request.queries for request in requests)
         self._plain_runs += sum(shots for _, shot, shots in requests if shot == Amplified(1))
         evidence, whole = self._model.evidence, np.array([[0.0], [RIGHT_ANGLE]])
-        bounds = evidence.narrowed(_ONLY, whole, evidence.too_high, self._threshold)
+        bounds = evidence.narrowed(_ONLY, whole, self._level(), self._threshold)
         self._lower, self._upper = mean_of(bounds[:, 0]).tolist()
+
+    def _level(self) -> Floats:
+        """The mean of the two one-sided martingales."""
+        evidence = self._model.evidence
+        return np.logaddexp(evidence.too_high, evidence.too_low) - math.log(2)
 
     def _doubts(self) -> Floats:
         """Only what lies outside the likeliest final interval needs to be ruled out."""
         evidence = self._model.evidence
-        doubts = self._threshold - evidence.at_edges(evidence.too_high, evidence.slope)
+        doubts = self._threshold - evidence.at_edges(self._level(), evidence.slope)
         start = min(mean_of(evidence.angles[0]) - self._epsilon, self._upper - 2 * self._epsilon)
         start = max(start, self._lower)
         first, last = np.searchsorted(mean_of(evidence.edges), [start, start + 2 * self._epsilon])

@@ -9,76 +9,57 @@ from typing import Any
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.fading.fringes import Fringes
-from qlearn.fading.hypotheses import Cells
+from qlearn.fading.fringes import Fringes, Wanted
 from qlearn.likelihood.evidence import Indices
 
 #: The depths on offer. They are few, since each one used gives a wrong explanation some freedom.
-DEPTHS = np.unique(np.geomspace(3, 3000, 110).round().astype(int))
-# Past this product of depth and spread, a shot's fringes blur into a coin toss.
-_DEEPEST_USEFUL = 1.5
-# A shot's gain against a cell is −ln E[(its law / forecast)^s] with this s, a Chernoff exponent.
-_EXPONENT = 0.4
-# A cell's weight grows as exp(this × its doubt), and is zero this many nats past its closing.
-_FOCUS, _CLOSED = 0.5, 1.5
-_THREATS, _FORECASTERS, _PICKS = 80, 48, 10
-_AIM = 0.5
-_NEAR = 0.0
-_WP = 0.5
-# The share of the open readout error that a wrong explanation is taken to claim.
-_CLAIMED = 0.3
-_HOPE = 0.01
-_SHOTS = 3
+DEPTHS = np.unique(np.geomspace(2, 3000, 110).round().astype(int))
+# Past these products of depth with spread and with loss, a shot is little better than a coin toss.
+_BLURRED, _FADED = 1.5, 0.6
+# A shot's gain against an explanation is −ln E[(its law / forecast)^s] with this s.
+_EXPONENT = 0.3
+# An explanation's weight grows as exp(this × its doubt), and is zero this many nats past closing.
+_FOCUS, _CLOSED = 1.0, 1.5
+# Points drawn from the boxes in doubt, those of them that are aimed at, and the forecast's points.
+_CANDIDATES, _THREATS, _FORECASTS = 400, 80, 64
+# A batch is made of this many picks, and ends early once it should remove this share of the doubt.
+_PICKS, _AIM = 10, 0.5
 
 
 def choose_shots(
     fringes: Fringes,
-    means: Floats,
-    wanted: Floats,
+    wanted: Wanted,
+    misread: float,
     depths: Indices,
     allowance: float,
     rng: np.random.Generator,
 ) -> Counter[int]:
-    """The shots at each depth, for about `allowance` queries.
+    """The shots at each depth, for about `allowance` queries at most."""
+    forecaster, boxes = fringes.forecaster, fringes.boxes
+    doubts = wanted.doubts(boxes, fringes.wealth)
+    # Boxes are halved as shots arrive, so the shots aim at points in them.
+    weights = _weights(doubts) * (boxes.high - boxes.low).prod(axis=0) ** 0.25
+    points = boxes.take(_sample(weights, _CANDIDATES, rng)).points(rng)
+    weights = _weights(wanted.doubts(points, fringes.wealth_against(points)))
+    threats = points.take(_sample(weights, _THREATS, rng))
 
-    `wanted` is the wealth that deep shots would need to rule out each of `means` by themselves.
-    """
-    misread = min(fringes.readout.most, fringes.readout.estimate + _HOPE)
-    # Cells are split as deeper shots arrive, so their present widths should not put those off.
-    points = fringes.cells.points(rng)
-    chances, needs = _most_doubtful(fringes, points, means, wanted, _CLAIMED * misread)
-    needs += _NEAR * np.log(
-        np.minimum(np.abs(chances - fringes.chance) / fringes.spread / 4, 1) + 1e-3
-    )
-    worst = needs.max()
-    weights = np.exp(_FOCUS * (needs - worst)) - np.exp(_FOCUS * (min(-worst, 0) - _CLOSED))
-    widths = fringes.cells.stop - fringes.cells.start
-    threats = _sample(np.maximum(weights, 0) * widths**_WP, _THREATS, rng)
-
-    depths = depths[: np.searchsorted(depths, _DEEPEST_USEFUL / fringes.spread) + 2]
-    forecast = fringes.forecast(depths, _sample(fringes.masses, _FORECASTERS, rng))[:, None]
-    low, high = points.take(threats).deep_range(
-        depths[:, None], fringes.bands[:, threats][depths % 2], misread
-    )
-    # A cell is credited with the law in its range that suits the outcomes, once they are known.
-    shots = np.array([[np.sum(fringes.tallies.get(depth, 0))] for depth in depths]) + _SHOTS
+    deepest = min(_BLURRED / forecaster.spread, _FADED / forecaster.loss)
+    depths = depths[: np.searchsorted(depths, deepest) + 2]
+    forecast = forecaster.chances(depths, _sample(forecaster.masses, _FORECASTS, rng))[:, None]
+    low, high = threats.deep_range(depths, misread)
+    # A threat is credited with the law in its range that suits the outcomes, once they are known.
+    shots = np.array([[np.sum(forecaster.tallies.get(depth, 0))] for depth in depths]) + 1.5
     one = np.clip(forecast + (1 - forecast) / shots, low, high)
     zero = 1 - np.clip(forecast - forecast / shots, low, high)
-    plain = _kept(fringes.chance, chances[threats], 1 - chances[threats])
-    kept = np.vstack([plain, _kept(forecast, one, zero)])
-    return _picks(np.append(1, depths), kept, allowance, max(worst, 0))
+    chances = wanted.chances(threats)
+    kept = np.vstack([_kept(forecaster.chance, chances, 1 - chances), _kept(forecast, one, zero)])
+    return _picks(np.append(1, depths), kept, allowance, max(doubts.max(), 0))
 
 
-def _most_doubtful(
-    fringes: Fringes, points: Cells, means: Floats, wanted: Floats, misread: float
-) -> tuple[Floats, Floats]:
-    """For each cell, the most doubtful plain chance that it allows, and the nats missing there."""
-    low, high = points.plain_range(misread)
-    is_below = means < fringes.chance
-    peaks = [means[np.where(side, wanted, -np.inf).argmax()] for side in (is_below, ~is_below)]
-    chances = np.clip(np.array(peaks)[:, None], low, high)
-    needs = np.interp(chances, means, wanted) - fringes.wealth
-    return np.where(needs[0] > needs[1], *chances), needs.max(axis=0)
+def _weights(doubts: Floats) -> Floats:
+    worst = doubts.max()
+    closed = np.exp(_FOCUS * (min(-worst, 0) - _CLOSED))
+    return np.maximum(np.exp(_FOCUS * np.maximum(doubts - worst, -100)) - closed, 0)
 
 
 def _picks(depths: Indices, kept: Floats, allowance: float, doubt: float) -> Counter[int]:
@@ -101,7 +82,7 @@ def _picks(depths: Indices, kept: Floats, allowance: float, doubt: float) -> Cou
 
 
 def _kept(forecast: Any, one: Floats, zero: Floats) -> Floats:
-    """The factor by which a shot is expected to shrink the weight of a cell with this law."""
+    """The factor by which a shot is expected to shrink the weight of a threat with this law."""
     rest = 1 - _EXPONENT
     one, zero = np.abs(one) ** _EXPONENT, np.abs(zero) ** _EXPONENT
     return np.minimum(forecast**rest * one + (1 - forecast) ** rest * zero, 1.05)

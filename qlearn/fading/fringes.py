@@ -1,146 +1,137 @@
-"""One arm's evidence from deep shots, against each cell of angle and loss."""
+"""One arm's evidence from deep shots, against every explanation that the model allows.
+
+The wealth against an explanation is the probability that was forecast for the deep shots, over the
+greatest that it could give them. Boxes of explanations hold lower bounds on that, and those that
+stand in the way of an answer are halved, which tightens them.
+"""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaln
 
 from qlearn.base.angles import Floats
-from qlearn.fading.hypotheses import DRIFTS, Cells
-from qlearn.fading.readout import MISREADS, Readout
+from qlearn.fading.forecasts import Forecaster
+from qlearn.fading.grids import cells_at, least_between, least_covering
+from qlearn.fading.hypotheses import DRIFT, LOSS, Boxes, best_fit, contrast
+from qlearn.fading.readout import Readout
 
-#: A depth, with the numbers of its shots that gave 0 and 1.
-Tally = tuple[int, int, int]
+# After each batch, up to this many boxes are halved, this many times over. They are those whose
+# doubt is within this many nats of the worst.
+_HALVED, _PASSES, _WINDOW = 150, 9, 2.0
+# A box is small enough at this size in standard errors, plus this much for each nat that is
+# missing, up to this many. The second part grows by itself again for each so many boxes.
+_FINEST, _LEEWAY, _MOST_MISSING, _CROWD = 0.1, 0.1, 8, 4000
+# The wealth against a chance that no open box allows. Any amount would be valid.
+_RULED_OUT = 60.0
+_ROUNDING = 1e-14
 
-_FIRST_ANGLES = 24
-# A cell is split until its own width moves the chance of no outcome by more than this.
-_BLUR = 0.05
-_MOST_PIECES, _MOST_CELLS = 4, 3000
-# The forecasts' prior. It favours little loss, since only then do deep shots matter.
-_DRIFT_PRIOR = np.log([0.05, 0.05, 0.1, 0.55, 0.1, 0.05, 0.1])[:, None]
-_USUAL_LOSS = 0.01
-_TINY = 1e-12
+
+class Wanted(NamedTuple):
+    """The wealth that would rule out the plain chances between each two `edges`."""
+
+    edges: Floats
+    wealth: Floats
+    #: The readout error that explanations are taken to claim.
+    misread: float
+
+    def doubts(self, boxes: Boxes, wealth: Floats) -> Floats:
+        """The nats missing against each box."""
+        first, last = (cells_at(self.edges, end) for end in boxes.plain_range(self.misread))
+        return -least_between(-self.wealth, first, last) - wealth
+
+    def chances(self, boxes: Boxes) -> Floats:
+        """The end of each box's plain chances that is more in doubt."""
+        ends = boxes.plain_range(self.misread)
+        at_low, at_high = (self.wealth[cells_at(self.edges, end)] for end in ends)
+        return np.where(at_low > at_high, *ends)
 
 
 class Fringes:
-    """A cell is dropped for good once all the arm's shots give `decisive` evidence against it."""
+    """A box is dropped for good once all the arm's shots give `decisive` evidence against it."""
 
-    def __init__(self, readout: Readout, decisive: float, zeros: int, ones: int) -> None:
-        self.readout = readout
-        self._decisive = decisive
-        self.tallies: dict[int, Floats] = defaultdict(lambda: np.zeros(2))
-        self.tallies[1] += zeros, ones
-        self.cells = Cells.covering(_FIRST_ANGLES)
-        # The logarithm of the probability that was forecast for the deep shots so far.
-        self._forecast = 0.0
-        self._fit()
+    def __init__(self, forecaster: Forecaster, readout: Readout, decisive: float) -> None:
+        self.forecaster, self._readout, self._decisive = forecaster, readout, decisive
+        self.boxes = Boxes.covering()
+        #: The logarithm of the least wealth in each box.
+        self.wealth = np.zeros(self.boxes.low.shape[1])
 
     @property
     def fits(self) -> bool:
         return len(self.wealth) > 0
 
-    def observe(self, batch: Sequence[Tally]) -> None:
-        gains = np.zeros_like(self._drifts)
-        for depth, zeros, ones in batch:
-            if depth > 1:
-                law = self.cells.typical_law(depth, DRIFTS[:, None], self._misread)
-                gains[depth % 2] += _log_likelihood(law, zeros, ones)
-            self.tallies[depth] += zeros, ones
-        self._forecast += _log_sum(self._log_mass + _log_sum(self._drifts + gains, 1).sum(axis=0))
-        self._refine()
-        self._fit()
+    def update(self, wanted: Wanted) -> None:
+        """Weigh every box afresh from the totals, so that a halved box loses nothing."""
+        boxes, scores = self._open(self.boxes, wanted)
+        for _ in range(_PASSES):
+            _, misfits, doubts = scores
+            if not len(misfits):
+                break
+            # A bound needs to be tight only once it is near what is wanted. The boxes that fit
+            # best are halved too, or the test of fit could never fail.
+            worst, least = max(doubts.max(), 0), misfits.min()
+            blocks, fits_best = doubts > worst - _WINDOW, misfits < least + 1
+            near = np.flatnonzero(blocks | fits_best)
+            missing = np.where(blocks[near], worst, self._decisive - least)
+            sizes = self._sizes(boxes.take(near))
+            leeway = _LEEWAY * np.minimum(missing, _MOST_MISSING) * (1 + len(misfits) / _CROWD)
+            excess = sizes.max(axis=0) / (_FINEST + leeway)
+            order = np.argsort(-2 * np.log(excess) - np.maximum(doubts[near], worst - _WINDOW))
+            order = order[excess[order] > 1][:_HALVED]
+            if not len(order):
+                break
+            halves = boxes.take(near[order]).halves(sizes[:, order].argmax(axis=0))
+            halves, their_scores = self._open(halves, wanted)
+            rest = np.delete(np.arange(len(misfits)), near[order])
+            boxes = boxes.take(rest).joined(halves)
+            scores = np.hstack([scores.take(rest, axis=1), their_scores])
+        self.boxes, self.wealth = boxes, scores[0]
 
-    def forecast(self, depths: Floats, cells: np.ndarray) -> Floats:
-        """The chance of outcome 1 at each depth, if these cells are equally likely."""
-        drifts = np.einsum("pdc,d->pc", np.exp(self._drifts[:, :, cells]), DRIFTS)
-        laws = self.cells.take(cells).typical_law(
-            depths[:, None], drifts[depths % 2], self._misread
+    def wealth_against(self, boxes: Boxes) -> Floats:
+        depths, zeros, ones = self._deep_tallies()
+        fits = best_fit(*boxes.deep_range(depths, self._readout.most), zeros, ones)
+        return self.forecaster.log_forecast - fits.sum(axis=0, dtype=float)
+
+    def against_chances(self, edges: Floats, misreads: Floats) -> Floats:
+        """The least wealth against a plain chance between two edges, in a row for each misread."""
+        low, high = self.boxes.plain_range(0)
+        first, last = cells_at(edges, low - _ROUNDING), cells_at(edges, high + _ROUNDING)
+        unread = np.minimum(least_covering(first, last, self.wealth, len(edges) - 1), _RULED_OUT)
+        # The chances that readout could have turned into those of each cell.
+        misreads = misreads[:, None]
+        kept = 1 - misreads + _ROUNDING
+        first = cells_at(edges, (edges[:-1] - misreads) / kept)
+        return least_between(unread, first, np.maximum(cells_at(edges, edges[1:] / kept), first))
+
+    def _open(self, boxes: Boxes, wanted: Wanted) -> tuple[Boxes, Floats]:
+        """The boxes that pass the test of fit, and rows of their wealth, misfit and doubt.
+
+        The test adds the plain runs, and a second forecast that is free of the model.
+        """
+        wealth, (zeros, ones) = self.wealth_against(boxes), self.forecaster.tallies[1]
+        free = betaln(*(np.array(list(self.forecaster.tallies.values())).T + 0.5)) - math.log(
+            math.pi
         )
-        return np.clip(laws.mean(axis=1), 1e-4, 1 - 1e-4)
+        misfits = wealth + free[0] - best_fit(*boxes.plain_range(self._readout.most), zeros, ones)
+        misfits += np.logaddexp(0, free[1:].sum() - self.forecaster.log_forecast) - math.log(2)
+        doubts = wanted.doubts(boxes, wealth)
+        kept = np.flatnonzero(misfits < self._decisive)
+        return boxes.take(kept), np.array([wealth, misfits, doubts]).take(kept, axis=1)
 
-    def against(self, edges: Floats) -> Floats:
-        """Between each two `edges` of the plain chance, the least evidence over its causes."""
-        blanks = self.readout.evidence[:, None]
-        kept = 1 - MISREADS[1 : len(blanks) + 1, None]
-        low, high = self.cells.plain_range(0)
-        bounds = []
-        for needed, allowed in (low, edges[1:]), (1 - high, 1 - edges[:-1]):
-            order = np.argsort(needed)
-            weakest = np.minimum.accumulate(np.append(np.inf, self.wealth[order]))
-            bounds.append(
-                weakest[np.searchsorted(needed[order], (allowed + _TINY) / (kept + 1e-300))]
-            )
-        return (np.maximum(*bounds) + blanks).min(axis=0)
+    def _sizes(self, boxes: Boxes) -> Floats:
+        """About how many standard errors each box spans, along each of its unknowns."""
+        depths, zeros, ones = self._deep_tallies()
+        loss, shots = (boxes.low[LOSS] + boxes.high[LOSS]) / 2, 4 * (zeros + ones)[:, 0]
+        sound = contrast(loss, depths[:, None])
+        fringes = np.sqrt((shots * depths**2) @ sound**2)
+        drifts = np.sqrt(shots * (depths % 2 == np.arange(2)[:, None]) @ (1 - sound) ** 2)
+        rates = np.vstack([fringes, 0.6 * fringes, drifts])
+        rates[:DRIFT] += np.array([[1], [0.4]]) / self.forecaster.spread
+        rates[DRIFT + 1] += loss / self.forecaster.spread
+        return rates * (boxes.high - boxes.low)
 
-    def _refine(self) -> None:
-        cells, depths = self.cells, np.array(list(self.tallies))[:, None]
-        steepest = (depths * (1 - cells.loss) ** depths).max(axis=0)
-        pieces = np.ceil(steepest * (cells.stop - cells.start) / _BLUR)
-        most = np.clip(_MOST_CELLS // len(pieces), 1, _MOST_PIECES)
-        self.cells = cells.split(np.clip(pieces, 1, most).astype(int))
-
-    def _fit(self) -> None:
-        """Weigh every cell afresh from the totals, so that a split cell loses nothing."""
-        cells, self._misread = self.cells, self.readout.estimate / 2
-        best, typical = np.zeros((2, 2, len(DRIFTS), len(cells.start)))
-        for depth, (zeros, ones) in self.tallies.items():
-            if depth > 1:
-                low, high = cells.deep_range(depth, DRIFTS[:, None], self.readout.most)
-                nearest = np.minimum(np.maximum(ones / (zeros + ones), low), high)
-                best[depth % 2] += _log_likelihood(nearest, zeros, ones)
-                law = cells.typical_law(depth, DRIFTS[:, None], self._misread)
-                typical[depth % 2] += _log_likelihood(law, zeros, ones)
-        wealth = self._forecast - best.max(axis=1).sum(axis=0)
-        is_open = wealth + self._surplus() < self._decisive
-        self.cells = cells.take(is_open)
-        #: The evidence against each cell, whatever its bands of drift.
-        self.wealth = wealth[is_open]
-        if self.fits:
-            #: For odd and even depths, the band with which each cell explains the outcomes best.
-            self.bands = DRIFTS[(best + 1e-6 * _DRIFT_PRIOR).argmax(axis=1)[:, is_open]]
-            self._summarise(typical[:, :, is_open] + _DRIFT_PRIOR)
-
-    def _surplus(self) -> Floats:
-        """What the test of fit adds to the wealth: plain runs, and a forecast free of the model."""
-        free = {
-            depth: betaln(*(tally + 0.5)) - math.log(math.pi)
-            for depth, tally in self.tallies.items()
-        }
-        zeros, ones = self.tallies[1]
-        nearest = np.clip(ones / (zeros + ones), *self.cells.plain_range(self.readout.most))
-        plain = free.pop(1) - _log_likelihood(nearest, zeros, ones)
-        return plain + np.logaddexp(0, sum(free.values()) - self._forecast) - math.log(2)
-
-    def _summarise(self, typical: Floats) -> None:
-        """The posterior, and from it the estimate. No guarantee rests on either."""
-        cells, (zeros, ones) = self.cells, self.tallies[1]
-        deep = _log_sum(typical, 1)
-        self._drifts = typical - deep[:, None]
-        # A cell fixes the plain chance only so well, so plain runs count for less as they mount.
-        law = cells.typical_law(1, 0.5, self._misread)
-        slack = (cells.loss**2 + self.readout.estimate**2 + (cells.stop - cells.start) ** 2) / 12
-        own = (ones + 0.5) / (zeros + ones + 1)
-        noise = own * (1 - own) / (zeros + ones + 1)
-        trust = noise / (noise + slack)
-        plain = trust * (_log_likelihood(law, zeros, ones) - _log_likelihood(own, zeros, ones))
-        prior = (cells.stop - cells.start) * np.minimum(_USUAL_LOSS / cells.loss, 1) ** 0.5
-        log_mass = deep.sum(axis=0) + plain + np.log(prior * np.sqrt(trust))
-        self._log_mass = log_mass - _log_sum(log_mass)
-        self.masses = np.exp(self._log_mass)
-        chances = own + trust * (law - own)
-        #: The estimate of the plain chance, and its standard error.
-        self.chance = float(self.masses @ chances)
-        self.spread = math.sqrt(self.masses @ ((chances - self.chance) ** 2 + trust * slack))
-
-
-def _log_likelihood(chance: Floats | float, zeros: float, ones: float) -> Floats:
-    # Rounding up both outcomes keeps an upper bound one.
-    return ones * np.log(chance + _TINY) + zeros * np.log(1 + _TINY - chance)
-
-
-def _log_sum(logs: Floats, axis: int = 0) -> Floats:
-    """SciPy's `logsumexp` would take a third of a run's time."""
-    peak = logs.max(axis=axis, keepdims=True)
-    return np.log(np.exp(np.maximum(logs - peak, -200)).sum(axis=axis)) + peak.squeeze(axis)
+    def _deep_tallies(self) -> tuple[Any, Any, Any]:
+        tallies = self.forecaster.tallies
+        counts = np.array(list(tallies.values()), dtype=np.float32)[1:]
+        return np.array(list(tallies))[1:], counts[:, :1], counts[:, 1:]

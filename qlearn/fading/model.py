@@ -4,48 +4,43 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from qlearn.base.angles import Floats, angle_of, mean_of
+from qlearn.base.angles import Floats, mean_of
 from qlearn.base.measurements import Amplified, Blank, Counts, Request
 from qlearn.base.protocols import Arms
-from qlearn.fading.design import DEPTHS, choose_shots
-from qlearn.fading.fringes import Fringes, Tally
+from qlearn.fading.branch import Branch
+from qlearn.fading.design import DEPTHS
+from qlearn.fading.grids import edges_around, regridded, row_of
 from qlearn.fading.readout import Readout
 from qlearn.likelihood.allocation import Orders
-from qlearn.likelihood.bets import Bets
-from qlearn.likelihood.evidence import Evidence, Indices
+from qlearn.likelihood.evidence import Indices
 from qlearn.likelihood.ideal import IdealModel
 
-# The shares of δ that go to ruling out, for good, a true cell and a true readout error.
-_CELL_RISK, _READOUT_RISK = 0.04, 0.08
+# The shares of δ that go to ruling out, for good, the true explanation and the true readout error.
+_FIT_RISK, _READOUT_RISK = 0.03, 0.12
 #: The share of δ that is left for the evidence.
-EVIDENCE_RISK = 1 - _CELL_RISK - _READOUT_RISK
-# The share of an arm's wealth that is staked on its deep shots.
-_STAKE = 0.5
-# The evidence against a chance that no open cell allows. Any amount would be valid.
-_RULED_OUT = 60.0
+EVIDENCE_RISK = 1 - _FIT_RISK - _READOUT_RISK
 
-# No guarantee rests on these. An arm goes deep after this many plain runs, if this many more
-# would be needed, and if its doubts lie beyond this multiple of what noise leaves unknown.
-_WARM_UP, _WORTHWHILE, _MARGIN = 30, 200, 1.0
-# Blanks at first, and for each query of the arm that has had most deep shots.
-_FIRST_BLANKS, _BLANK_SHARE = 60, 0.6
-# The least share of plain runs, which are what the fit is tested against.
-_PLAIN_SHARE = 0.1
-# An arm's batch, as a multiple of its allowance.
-_BATCH = 1.0
-# The grid of evidence around an estimate, in its standard errors.
-_OFFSETS = np.sinh(np.linspace(-2.5, 2.5, 81)) * 2
+# No guarantee rests on the constants below, which were tuned on random instances.
+# An arm goes deep after this many plain runs, if it would need this many more, and if its doubts
+# are this many times as far away as its loss and readout error.
+_WARM_UP, _WORTHWHILE, _MARGIN = 300, 2500, 0.6
+# Blanks of each kind at first. Later, blanks and plain runs for each query in a deep shot: plain
+# runs are what the fit is tested against, so they never stop.
+_FIRST_BLANKS, _BLANK_SHARE, _PLAIN_SHARE = 80, 0.25, 0.05
+# A deep batch may take this share of its allowance, or this share of the arm's queries so far.
+_BATCH, _GROWTH = 0.8, 0.15
+# Below this depth there is too little to gain.
+_SHALLOWEST = 8
 
 
 class FadingModel:
     """A `qlearn.likelihood.race.Model` of the arms in `which`, numbered from 0 in its arrays.
 
-    An arm's evidence is that of its plain runs, times a factor from its deep and blank shots. The
-    factor is 1 until it has had a deep shot, and again once the fit has failed.
+    Each arm begins with plain runs alone, and all return to them if the fit fails. `m` is the
+    number of arms to choose, or None for an estimate.
     """
 
     def __init__(
@@ -54,149 +49,119 @@ class FadingModel:
         rng: np.random.Generator,
         which: Sequence[int],
         delta: float,
-        bets: Bets | None = None,
+        m: int | None = None,
     ) -> None:
-        self._arms, self._rng, self._which = arms, rng, which
+        self._arms, self._rng, self._which, self._m = arms, rng, which, m
         self._places = {arm: place for place, arm in enumerate(which)}
-        self._plain = IdealModel(arms, rng, 1, which, bets)
-        self._decisive = math.log(len(which) / (_CELL_RISK * delta))
+        self._plain = IdealModel(arms, rng, 1, which)
+        self._decisive = math.log(len(which) / (_FIT_RISK * delta))
         groups = [arms.readout_group(arm) for arm in which]
         decisive = math.log(len(set(groups)) / (_READOUT_RISK * delta))
         readouts = {group: Readout(size, decisive) for group, size in Counter(groups).items()}
         self._readouts = [readouts[group] for group in groups]
-        self._fringes: dict[int, Fringes] = {}
+        self._branches: dict[int, Branch] = {}
         self._menus: dict[int, Indices] = {}
-        #: How many of each arm's plain runs failed and succeeded, and the queries of its others.
-        self._tallies = np.zeros((len(which), 2), dtype=int)
+        # How many of each arm's plain runs failed and succeeded, and the queries of its deep shots.
+        self._tallies = np.zeros((len(which), 2))
         self._deep_queries = np.zeros(len(which))
         self.fits = True
-        self._combine()
+        self.evidence = self._plain.evidence
 
     def plan(self, orders: Orders) -> list[Request]:
-        edges, coarse = self.evidence.edges, self._plain.evidence.edges
-        doubts = orders.doubts[:, np.searchsorted(edges, coarse)]
-        plain = {each.arm: each for each in self._plain.plan(orders._replace(doubts=doubts))}
-        means, requests = mean_of(edges), []
-        blanks: dict[Readout, dict[int, int]] = {}
+        coarse = np.searchsorted(self.evidence.edges, self._plain.evidence.edges)
+        plain = self._plain.plan(orders._replace(doubts=orders.doubts[:, coarse]))
+        requests = {request.arm: [request] for request in plain}
+        halfways = self._halfways()
+        untested = {readout for readout in self._readouts if not readout.tally.any()}
         for place, doubts, allowance in zip(*orders[:3], strict=True):
             arm, readout = self._which[place], self._readouts[place]
-            if not self.depth_pays(place, doubts):
-                requests.append(plain[arm])
+            if not self._depth_pays(place, doubts, halfways[place]):
                 continue
-            deep = self._deep_queries[place]
-            shots = Counter({1: plain[arm].shots})
-            if readout.shots:
-                shots = self._deep_shots(place, means, doubts, _BATCH * allowance)
-                deep += sum(depth * count for depth, count in shots.items() if depth > 1)
-            shots |= {1: int(_PLAIN_SHARE * deep - self._tallies[place].sum())}
-            requests += [Request(arm, Amplified(depth), count) for depth, count in shots.items()]
-            owed = int(_FIRST_BLANKS + _BLANK_SHARE * deep - readout.shots) // 2
-            blanks.setdefault(readout, {})[arm] = owed
-        for readout, owing in blanks.items():
-            if (count := max(owing.values())) > readout.shots / 20:
-                # The arms take turns to pay, or one would look far ahead of its rivals.
-                payer = int(self._rng.choice(list(owing)))
-                requests += [Request(payer, Blank(bit), count) for bit in (0, 1)]
-        return requests
-
-    def depth_pays(self, place: int, doubts: Floats) -> bool:
-        """Whether deep shots look cheaper than plain runs against these doubts."""
-        runs, readout = self._tallies[place].sum(), self._readouts[place]
-        if not self.fits or runs < _WARM_UP or not len(self._menu(place)):
-            return False
-        fringes, angle = self._fringes.get(place), self.evidence.angles[place]
-        distances = np.abs(self.evidence.edges - angle) + 0.25 / math.sqrt(runs)
-        costs = doubts / (2 * distances**2)
-        hardest = costs.argmax()
-        if costs[hardest] < _WORTHWHILE and not self._deep_queries[place]:
-            return False
-        loss = 0.0 if fringes is None else math.exp(fringes.masses @ np.log(fringes.cells.loss))
-        unknown = (loss + readout.estimate) * max(math.tan(angle), 1 / math.tan(angle)) / 2
-        return bool(distances[hardest] > _MARGIN * unknown)
+            if readout.tally.any():
+                requests[arm] = self._deep_requests(place, doubts, halfways[place], allowance)
+            elif readout in untested:
+                untested.remove(readout)
+                requests[arm] += [Request(arm, Blank(bit), _FIRST_BLANKS) for bit in (0, 1)]
+        return [request for each in requests.values() for request in each if request.shots]
 
     def update(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None:
-        batches: dict[int, list[Tally]] = defaultdict(list)
+        batches: dict[int, dict[int, Floats]] = defaultdict(dict)
         plain = {}
         for request, outcome in zip(requests, counts, strict=True):
             place, shot = self._places[request.arm], request.measurement
-            zeros, ones = outcome.get(0, 0), outcome.get(1, 0)
+            tally = np.array([outcome.get(0, 0), outcome.get(1, 0)], dtype=float)
             if isinstance(shot, Blank):
                 self._readouts[place].observe(shot.bit, outcome)
                 continue
-            batches[place].append((shot.queries, zeros, ones))
+            batches[place][shot.queries] = tally
             if shot.queries == 1:
                 plain[request] = outcome
-                self._tallies[place] += zeros, ones
+                self._tallies[place] += tally
             else:
-                self._deep_queries[place] += shot.queries * (zeros + ones)
+                self._deep_queries[place] += shot.queries * tally.sum()
         self._plain.update(list(plain), list(plain.values()))
-        for place in batches.keys() & self._fringes.keys():
-            self._fringes[place].observe(batches[place])
-        if not all(fringes.fits for fringes in self._fringes.values()):
+        for place in batches.keys() & self._branches.keys():
+            self._branches[place].observe(batches[place])
+        if not all(branch.fringes.fits for branch in self._branches.values()):
             self.fits = False
-            self._fringes.clear()
-        self._combine()
+            self._branches.clear()
 
-    def _deep_shots(
-        self, place: int, means: Floats, doubts: Floats, queries: float
-    ) -> Counter[int]:
-        if place not in self._fringes:
-            self._fringes[place] = Fringes(
-                self._readouts[place], self._decisive, *self._tallies[place]
-            )
-        factor = self._factors.get(place, np.zeros(len(means) - 1))
-        held = np.minimum(np.append(factor, np.inf), np.append(np.inf, factor))
-        depths = self._menu(place)
-        depths = depths[depths <= self._arms.remaining]
-        if not len(depths):
-            return Counter({1: 1})
-        wanted = doubts + held - math.log(_STAKE)
-        return choose_shots(self._fringes[place], means, wanted, depths, queries, self._rng)
+        self.evidence = self._plain.evidence
+        if forecasters := [branch.forecaster for branch in self._branches.values()]:
+            fine = [edges_around(each.chance, each.spread) for each in forecasters]
+            self.evidence = regridded(self.evidence, np.union1d(self.evidence.edges, fine))
+            for place, branch in self._branches.items():
+                branch.mix_into(self.evidence, place)
 
-    def _menu(self, place: int) -> Indices:
-        """The depths that the arm may run."""
+    def _depth_pays(self, place: int, doubts: Floats, halfway: float) -> bool:
+        """Whether deep shots look cheaper than plain runs against these doubts."""
+        runs, branch = self._tallies[place].sum(), self._branches.get(place)
+        if not self.fits or runs < _WARM_UP:
+            return False
+        mean = mean_of(self.evidence.angles[place])
+        distances = np.maximum(np.abs(mean_of(self.evidence.edges) - mean), halfway)
+        variance = mean * (1 - mean) + 1 / runs
+        distances += branch.forecaster.spread if branch else 0.5 * math.sqrt(variance / runs)
+        costs = 2 * variance * doubts / distances**2
+        if not branch and costs.max() < _WORTHWHILE:
+            return False
+        noise = self._readouts[place].estimate + (branch.forecaster.loss if branch else 0)
+        is_clear = distances[costs.argmax()] > _MARGIN * noise
+        return bool(is_clear and self._depths(place).max(initial=0) >= _SHALLOWEST)
+
+    def _deep_requests(
+        self, place: int, doubts: Floats, halfway: float, allowance: float
+    ) -> list[Request]:
+        arm, runs = self._which[place], self._tallies[place]
+        if place not in self._branches:
+            start = row_of(self._plain.evidence, place)
+            self._branches[place] = Branch(start, runs, self._readouts[place], self._decisive)
+        allowance = max(_BATCH * allowance, _GROWTH * (self._deep_queries[place] + runs.sum()))
+        shots = self._branches[place].plan(
+            self.evidence.edges, doubts, halfway, self._depths(place), allowance, self._rng
+        )
+        deep = sum(depth * count for depth, count in shots.items() if depth > 1)
+        shots |= {1: int(_PLAIN_SHARE * (self._deep_queries[place] + deep) - runs.sum())}
+        requests = [Request(arm, Amplified(depth), count) for depth, count in shots.items()]
+        blanks = math.ceil(_BLANK_SHARE * deep / 2)
+        return requests + [Request(arm, Blank(bit), blanks) for bit in (0, 1)]
+
+    def _halfways(self) -> Floats:
+        """Half of each arm's gap to the nearest arm on the other side of the choice."""
+        means = mean_of(self.evidence.angles)
+        if self._m is None:
+            return np.zeros(len(means))
+        other, leader = np.sort(means)[[-self._m - 1, -self._m]]
+        return np.maximum(means - other, leader - means) / 2
+
+    def _depths(self, place: int) -> Indices:
+        """The depths that the arm may run and the budget can pay for."""
 
         def is_refused(depth: int) -> bool:
-            return not self._arms.allows(self._which[place], Amplified(int(depth)))
+            return not self._arms.allows(self._which[place], Amplified(depth))
 
         if place not in self._menus:
-            self._menus[place] = DEPTHS[: bisect_left(DEPTHS.tolist(), True, key=is_refused)]
-        return self._menus[place]
-
-    def _combine(self) -> None:
-        plain = self._plain.evidence
-        deep = {place: each for place, each in self._fringes.items() if self._deep_queries[place]}
-        fine = [_grid_around(each.chance, each.spread) for each in deep.values()]
-        evidence = _on_grid(plain, np.unique(np.concatenate([plain.edges, *fine])))
-        means = mean_of(evidence.edges)
-        self._factors: dict[int, Floats] = {}
-        for place, fringes in deep.items():
-            wealth = np.minimum(fringes.against(means), _RULED_OUT)
-            factor = np.logaddexp(math.log(1 - _STAKE), math.log(_STAKE) + wealth)
-            self._factors[place] = factor
-            evidence.too_high[place] += factor
-            evidence.too_low[place] += factor
-            evidence.angles[place] = angle_of(fringes.chance)
-        self.evidence = evidence
-
-
-def _grid_around(chance: float, spread: float) -> Floats:
-    """Angles that are multiples of powers of two, so that arms share most of them."""
-    angles = angle_of(chance + spread * _OFFSETS)
-    steps = 2.0 ** np.floor(np.log2(np.maximum(np.gradient(angles), 1e-9)))
-    return angles // steps * steps
-
-
-def _on_grid(evidence: Evidence, edges: Floats) -> Evidence:
-    """A copy with the same lines, on a grid that has more edges."""
-    parents = np.searchsorted(evidence.edges, edges[:-1], side="right") - 1
-    shifts = (edges[:-1] + edges[1:] - evidence.edges[parents] - evidence.edges[parents + 1]) / 2
-    slope = evidence.slope[:, parents]
-    return replace(
-        evidence,
-        edges=edges,
-        too_high=evidence.too_high[:, parents] + slope * shifts,
-        too_low=evidence.too_low[:, parents] + slope * shifts,
-        slope=slope,
-        angles=evidence.angles.copy(),
-    )
+            is_blank_allowed = self._arms.allows(self._which[place], Blank(0))
+            count = is_blank_allowed * bisect_left(DEPTHS.tolist(), True, key=is_refused)
+            self._menus[place] = DEPTHS[:count]
+        return self._menus[place][self._menus[place] <= self._arms.remaining]

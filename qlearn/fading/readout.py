@@ -8,43 +8,45 @@ import numpy as np
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts
 
-#: The edges of the classes of readout error.
-MISREADS = np.concatenate([[0.0], np.geomspace(1e-5, 1, 100)])
-# Each bet loses its stake on a misreading. The first is for a perfect readout.
+_ERRORS = np.geomspace(1e-6, 1, 280)
+# Five bets, which lose these stakes on each misreading. The first is for a perfect readout.
 _STAKES = np.array([[1 - 1e-12], [0.85], [0.6], [0.35], [0.15]])
-_WEIGHTS = np.array([0.6, 0.15, 0.1, 0.1, 0.05])
+_LOG_WEIGHTS = np.log([[0.75], [0.1], [0.07], [0.05], [0.03]])
+# The edges of the ranges of error that are told apart, as shares of the greatest open one.
+_STEPS = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1])
 
 
 class Readout:
-    """`decisive` is the evidence at which a class of error is ruled out for good."""
+    """`decisive` is the evidence at which an error is ruled out for good."""
 
     def __init__(self, sharers: int, decisive: float) -> None:
         # The stopping rule multiplies the evidence of two arms, so each may count half of this.
         self._share = 1.0 if sharers == 1 else 0.5
         self._decisive = decisive
-        self._shots = np.zeros(2)
-        self._errors = 0
-        #: The evidence against each class that is still open, from the lowest up.
-        self.evidence: Floats = np.zeros(len(MISREADS) - 1)
-
-    @property
-    def shots(self) -> int:
-        return int(self._shots.sum())
-
-    @property
-    def most(self) -> float:
-        """The greatest error that is not ruled out."""
-        return float(MISREADS[len(self.evidence)])
+        #: The blanks of zeros, the blanks of ones, and the misreadings among both.
+        self.tally: Floats = np.zeros(3)
+        #: The greatest error that is not ruled out.
+        self.most = 1.0
 
     @property
     def estimate(self) -> float:
-        return 2 * self._errors / (self.shots + 20)
+        return min(2 * self.tally[2] / (self.tally[:2].sum() + 20), 1)
 
     def observe(self, bit: int, counts: Counts) -> None:
-        self._shots[bit] += sum(counts.values())
-        self._errors += counts.get(1, 0)
-        # Misreadings are expected at least this often, even if a device drops shots of one kind.
-        expected = self._shots.min() * MISREADS[: len(self.evidence)]
-        wealth = self._errors * np.log1p(-_STAKES) + _STAKES * expected
-        wealth = np.logaddexp.reduce(wealth + np.log(_WEIGHTS)[:, None])
-        self.evidence = self._share * wealth[wealth < self._decisive]
+        self.tally[[bit, 2]] += sum(counts.values()), counts.get(1, 0)
+        ruled_out = _ERRORS[_wealth(self.tally, _ERRORS) >= self._decisive]
+        self.most = float(ruled_out.min(initial=self.most))
+
+    def steps(self, since: Floats) -> tuple[Floats, Floats]:
+        """Ranges that cover the open errors: the top of each, and the least evidence against it.
+
+        Only the blanks after the tally `since` count.
+        """
+        edges = self.most * _STEPS
+        return edges[1:], self._share * _wealth(self.tally - since, edges[:-1])
+
+
+def _wealth(tally: Floats, errors: Floats) -> Floats:
+    # At least this many misreadings are expected, even if a device drops shots of one kind.
+    expected = tally[:2].min() * errors
+    return np.logaddexp.reduce(_LOG_WEIGHTS + tally[2] * np.log1p(-_STAKES) + _STAKES * expected)

@@ -22,7 +22,7 @@ _MISFIT = (
 
 
 def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]:
-    model = FadingModel(arms, rng, range(len(arms)), goal.delta)
+    model = FadingModel(arms, rng, range(len(arms)), goal.delta, goal.m)
     goal = replace(goal, delta=EVIDENCE_RISK * goal.delta)
     for standing in race(arms, goal, model):
         if not model.fits:
