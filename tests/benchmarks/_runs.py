@@ -61,6 +61,13 @@ def random_means(count, centre, m=1):
     return draw
 
 
+def paired_ratio(first, second, digits):
+    """The geometric mean of the ratio of queries on the same instances, with its standard error."""
+    logs = np.log(first.queries / second.queries)
+    ratio = np.exp(logs.mean())
+    return f"{ratio:.{digits}f} ± {ratio * logs.std(ddof=1) / np.sqrt(len(logs)):.{digits}f}"
+
+
 def header(*titles):
     row(*titles)
     row(*["---"] * len(titles))

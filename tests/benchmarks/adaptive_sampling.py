@@ -7,7 +7,7 @@ octave around the one named, and both methods get the same instances.
 import argparse
 
 import numpy as np
-from _runs import header, row, sample
+from _runs import header, paired_ratio, row, sample
 
 GAPS = [0.1, 0.03, 0.01]
 
@@ -25,7 +25,7 @@ def instance(shape, count, m, gap):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--runs", type=int, default=30)
+parser.add_argument("--runs", type=int, default=50)
 runs = parser.parse_args().runs
 
 header("Others", "K", "m", *(f"gap {gap}" for gap in GAPS))
@@ -37,7 +37,5 @@ for shape in "flat", "spread":
             adaptive, uniform = (
                 sample(draw, runs, m, method=each) for each in ("q-gape", "q-elim")
             )
-            ratio = adaptive.mean / uniform.mean
-            error = np.std(adaptive.queries - ratio * uniform.queries, ddof=1) / np.sqrt(runs)
-            cells.append(f"{ratio:.2f} ± {error / uniform.mean:.2f}")
+            cells.append(paired_ratio(adaptive, uniform, digits=2))
         row(shape, count, m, *cells)

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 import numpy as np
-from _runs import DELTA, header, random_means, row, sample
+from _runs import DELTA, header, paired_ratio, random_means, row, sample
 
 import qlearn
 from qlearn.identification import shallow, top_two
@@ -44,9 +44,7 @@ def random(runs=15):
         for centre in centres.values():
             draw = random_means(count, centre, m)
             ours, theirs = (sample(draw, runs, m, method=name) for name in PAIR)
-            logs = np.log(theirs.queries / ours.queries)
-            ratio = np.exp(logs.mean())
-            cells.append(f"{ratio:.1f} ± {ratio * logs.std(ddof=1) / np.sqrt(runs):.1f}")
+            cells.append(paired_ratio(theirs, ours, digits=1))
         row(count, m, *cells)
 
 
