@@ -62,7 +62,7 @@ class Worth(Comparison):
         elif self.crossing_gap == self.curve[-1].gap:
             crossing = f"quantum is cheaper up to the widest gap tried, {self.crossing_gap:.2g}"
         else:
-            crossing = f"quantum is cheaper at gaps below about {self.crossing_gap:.2g}"
+            crossing = f"quantum is clearly cheaper at gaps below {self.crossing_gap:.2g}"
         lines = [
             f"Expected queries at your gap of {self.gap:.3g} (delta {self.delta:g}, {limit}):",
             f"  quantum    {self.quantum:,.0f} ± {self.quantum_error:,.0f}",

@@ -28,7 +28,7 @@ def plot_worth(worth: Worth, ax: Axes | None = None) -> Axes:
     if worth.gap:
         ax.axvline(worth.gap, color=style.GREY, label=f"your gap, {worth.gap:.3g}", zorder=1)
     if worth.crossing_gap not in (None, gaps[-1]):
-        label = f"quantum cheaper below {worth.crossing_gap:.2g}"
+        label = f"quantum clearly cheaper below {worth.crossing_gap:.2g}"
         ax.axvline(worth.crossing_gap or 0, color=style.GREY, linestyle=":", label=label)
     ax.set(xscale="log", yscale="log")
     ax.legend(frameon=False)

@@ -36,12 +36,12 @@ class TestContract:
 
 
 def test_the_quantum_method_errs_rarely_where_halving_errs_often():
-    runs, wrong = 60, dict.fromkeys(["shallow", "sequential-halving"], 0)
+    runs, wrong = 100, dict.fromkeys(["shallow", "sequential-halving"], 0)
     for method in wrong:
         for seed in range(runs):
             means = shuffled(INSTANCES["setting 3"], seed)
             wrong[method] += means[run(means, 1000, method, seed=seed).arm] != 0.5
-    # Halving errs in about 40% of such runs, and then passes this mark 999 times in 1,000.
+    # Halving errs in a third of such runs, so it too fails here with probability below 1e-4.
     assert wrong["shallow"] <= most_failures(runs, 0.05) <= wrong["sequential-halving"]
 
 
