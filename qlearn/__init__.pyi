@@ -21,9 +21,11 @@ from .base.protocols import Standing as Standing
 from .costs import dry_run as dry_run
 from .device_check import check_device as check_device
 from .estimation import estimate as estimate
+from .experiments import StudyResults as StudyResults
 from .experiments import load_results as load_results
 from .experiments import reproduce as reproduce
 from .experiments import run_study as run_study
+from .likeliest import BestGuess as BestGuess
 from .likeliest import likeliest_best as likeliest_best
 from .oracles.oracle import Oracle as Oracle
 from .oracles.strong import StrongOracle as StrongOracle
@@ -44,4 +46,5 @@ from .selection import best_arm as best_arm
 from .selection import top_arms as top_arms
 from .simulation import simulate as simulate
 from .strong_selection import StrongIdentification as StrongIdentification
+from .worth import Worth as Worth
 from .worth import worth_it as worth_it
