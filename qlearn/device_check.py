@@ -43,8 +43,8 @@ class DeviceCheck(Run):
     def advice(self) -> str:
         if not self.passed:
             return "Do not trust results from this device until the failed check is explained."
-        if not self.contrast:
-            return "Nothing is known of depth. Raise the budget, or the profile's limit on depth."
+        if self.fades_at is None and len(self.contrast) < 2:
+            return "Too little is known of depth. Raise the budget, or the profile's limit on it."
         if min(self.contrast.values()) == 1:
             return f'No noise showed to depth {max(self.contrast)}. If there is none, use "none".'
         if self.fades_at is not None and self.fades_at <= _DEPTHS[1]:

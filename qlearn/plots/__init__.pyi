@@ -1,0 +1,9 @@
+from .budget import plot_best_guess as plot_best_guess
+from .intervals import plot_estimate as plot_estimate
+from .intervals import plot_history as plot_history
+from .offloading import regret_curves as regret_curves
+from .phase import sigma_profiles as sigma_profiles
+from .phase import sigma_slope as sigma_slope
+from .regret_curve import plot_regret_curve as plot_regret_curve
+from .studies import plot_study as plot_study
+from .worth import plot_worth as plot_worth
