@@ -23,5 +23,5 @@ def plot_best_guess(result: BestGuess, ax: Axes | None = None) -> Axes:
     if rest := queries[_ARMS_NAMED:]:
         ax.scatter(rest, values[_ARMS_NAMED:], s=12, color=style.GREY, label=f"{len(rest):,} more")
     ax.set_xlim(left=0)
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    style.outside_legend(ax)
     return ax

@@ -28,7 +28,7 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
         ax.plot(queries, np.transpose(bounds), linewidth=0.6, **look)
     if result.queries:
         ax.set_xscale("log")
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    style.outside_legend(ax)
     return ax
 
 

@@ -17,5 +17,5 @@ def regret_curves(
     for index, (name, result) in enumerate(results.items()):
         mean, error = result.mean, np.nan_to_num(result.standard_error)
         style.band(ax, result.checkpoints, mean, mean - error, mean + error, name, index)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    style.outside_legend(ax)
     return ax

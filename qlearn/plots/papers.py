@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from qlearn.bounds import PAPER_C1
 from qlearn.experiments.results import StudyResults
 from qlearn.plots import style
-from qlearn.plots.studies import MARKERS, outside_legend
+from qlearn.plots.studies import MARKERS
 
 _CHOICES = {"sigma": "chosen ς, the factor on the other arms", "phi": "chosen phase φ"}
 
@@ -69,7 +69,7 @@ def queries(
     if assumed:
         ax.text(0.02, 0.02, "hollow markers: assumed, not counted", transform=ax.transAxes)
     else:
-        outside_legend(ax)
+        style.outside_legend(ax)
     return ax
 
 
@@ -93,7 +93,7 @@ def regret_by_arms(
             **style.series(index),
         )
     ax.set_xticks(arms)
-    outside_legend(ax)
+    style.outside_legend(ax)
     return ax
 
 

@@ -53,12 +53,8 @@ def plot_study(
         _on_instances(ax, cells, names, measure, band)
         names = []
     ax.set_title(style.plain(names[0]) if len(names) == 1 else "")
-    outside_legend(ax)
+    style.outside_legend(ax)
     return ax
-
-
-def outside_legend(ax: Axes) -> None:
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def plot_panels(

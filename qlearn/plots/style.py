@@ -43,6 +43,10 @@ def band(
     ax.fill_between(x, lower, upper, color=look["color"], alpha=0.18, linewidth=0)
 
 
+def outside_legend(ax: Axes) -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
 def plain(text: object) -> str:
     """A user's text as a label that matplotlib neither typesets as maths nor hides."""
     label = printable(text).replace("$", r"\$")

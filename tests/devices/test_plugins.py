@@ -97,6 +97,11 @@ class TestReadyQiskitDevices:
         measure(0.3, device, [Request(0, Amplified(21), 1)])
         assert depths[0] > 21
 
+    def test_circuits_that_share_a_batch_never_share_samples(self):
+        # This device returns samples grouped by outcome, so slices of one run would be lopsided.
+        outcomes = measure(0.5, self.manila(), [Request(0, Amplified(1), 200)] * 2)
+        assert all(50 < counts[1] < 150 for counts in outcomes)
+
     def test_a_fake_backend_is_local_and_noisy(self):
         target = open_target(self.manila(), np.random.default_rng(0))
         assert (target.local, target.ideal) == (True, False)
