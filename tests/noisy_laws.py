@@ -1,12 +1,15 @@
 """Backends that draw from a noisy law, so that many runs need each noisy circuit only once."""
 
 import math
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
+import pennylane as qml
 
 import qlearn
 from qlearn.arms import MeteredArms
+from qlearn.backends.circuits import OracleBuilder
+from qlearn.backends.target import open_target
 from qlearn.base.ledger import Ledger
 from qlearn.base.measurements import Blank
 from qlearn.base.protocols import Goal, Tolerance
@@ -43,13 +46,11 @@ def fading(mean, contrast, drift=0.5):
     return law
 
 
-def simulated(oracle, device):
-    """The exact law of the real noisy circuits, from a density-matrix simulator."""
-    import pennylane as qml
+def simulated(oracle, device, lost_ones=0):
+    """The exact law of the real noisy circuits, from a density-matrix simulator.
 
-    from qlearn.backends.circuits import OracleBuilder
-    from qlearn.backends.target import open_target
-
+    `lost_ones` is the chance that a wire which holds 1 is read as 0.
+    """
     builder, target = OracleBuilder(oracle), open_target(device, np.random.default_rng(0))
 
     @cache
@@ -57,10 +58,40 @@ def simulated(oracle, device):
         tape = builder.tape(measurement, 1, may_square=False)
         wires = tape.measurements[0].wires
         (chances,) = target.execute([qml.tape.QuantumScript(tape.operations, [qml.probs(wires)])])
+        chances = reduce(np.kron, [[[1, lost_ones], [0, 1 - lost_ones]]] * len(wires)) @ chances
         outcomes = (builder.outcomes(measurement, {bits: 1}, None) for bits in range(len(chances)))
         return float(chances @ [outcome[1] for outcome in outcomes])
 
     return law
+
+
+def sampled(oracle, device, shots=50_000):
+    """The same for a device that only gives samples: each circuit's frequency is its law."""
+    builder, target = OracleBuilder(oracle), open_target(device, np.random.default_rng(0))
+
+    @cache
+    def law(measurement):
+        (counts,) = target.sample([builder.tape(measurement, shots, may_square=False)])
+        return builder.outcomes(measurement, counts, None)[1] / shots
+
+    return law
+
+
+def detuned(mean, share):
+    """A law outside the model: each Grover step turns too far by this share, and nothing fades."""
+    angle = math.asin(math.sqrt(mean))
+
+    def law(measurement):
+        if isinstance(measurement, Blank):
+            return 0.0
+        return math.sin(angle * (1 + (measurement.queries - 1) * (1 + share))) ** 2
+
+    return law
+
+
+def misread(law, error):
+    """The law after a readout that turns the outcome round with this chance."""
+    return lambda measurement: error + (1 - 2 * error) * law(measurement)
 
 
 def handle(laws, rng, budget=None, max_depth=math.inf, shared_readout=True):
@@ -68,11 +99,11 @@ def handle(laws, rng, budget=None, max_depth=math.inf, shared_readout=True):
     return MeteredArms(LawBackend(laws, rng), Ledger(len(laws), budget), max_depth, group)
 
 
-def identify_shuffled(method, laws, seed, delta=0.1, **limits):
+def identify_shuffled(method, laws, seed, delta=0.05, tolerance=None, **limits):
     """Runs a method's module. Returns its last standing, whether it chose well, and the handle."""
     rng = np.random.default_rng(seed)
     laws = [laws[arm] for arm in rng.permutation(len(laws))]
     arms = handle(laws, rng, **limits)
-    *_, last = method.identify(arms, Goal(1, delta, Tolerance(), None), rng)
+    *_, last = method.identify(arms, Goal(1, delta, tolerance or Tolerance(), None), rng)
     truth = [law(qlearn.Amplified(1)) for law in laws]
     return last, truth[last.top[0]] == max(truth), arms

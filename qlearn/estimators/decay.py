@@ -25,6 +25,7 @@ _RESERVE = 0.7
 _PLAIN_PATIENCE, _PATIENCE = 0.1, 1.0
 # If `classical` needs fewer shots than this, depth cannot repay the cost of learning the noise.
 _WORTHWHILE = 12_000
+_WHOLE = np.array([[0.0], [RIGHT_ANGLE]])
 _ONLY = np.zeros(1, dtype=np.intp)
 
 
@@ -65,6 +66,7 @@ class _Search:
         self._threshold = -math.log(EVIDENCE_RISK * delta)
         self._model = FadingModel(arms, rng, [arm], delta)
         self._spent = self._plain_runs = 0
+        self._bounds = _WHOLE
         self._lower, self._upper = 0.0, 1.0
 
     @property
@@ -94,9 +96,10 @@ class _Search:
         self._model.update(requests, counts)
         self._spent += sum(request.queries for request in requests)
         self._plain_runs += sum(shots for _, shot, shots in requests if shot == Amplified(1))
-        evidence, whole = self._model.evidence, np.array([[0.0], [RIGHT_ANGLE]])
-        bounds = evidence.narrowed(_ONLY, whole, self._level(), self._threshold)
-        self._lower, self._upper = mean_of(bounds[:, 0]).tolist()
+        # A misfit voids what deep shots had ruled out.
+        bounds = self._bounds if self._model.fits else _WHOLE
+        self._bounds = self._model.evidence.narrowed(_ONLY, bounds, self._level(), self._threshold)
+        self._lower, self._upper = mean_of(self._bounds[:, 0]).tolist()
 
     def _level(self) -> Floats:
         """The mean of the two one-sided martingales."""

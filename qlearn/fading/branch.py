@@ -17,10 +17,10 @@ from qlearn.likelihood.evidence import Evidence, Indices
 _STAKE = 0.5
 # Shots are planned for at most this much more readout error than was seen, and for explanations
 # that claim this share of it.
-_HOPE, _CLAIMED = 0.01, 0.6
+_HOPE, _CLAIMED = 0.006, 0.6
 # Doubts nearer than the rivals' halfway point, or than this many standard errors, are left for
 # last: they shrink as this power of their distance.
-_NEAREST, _SHRINK = 2.0, 6
+_NEAREST, _SHRINK = 2.5, 6
 _MOST_WANTED = 20.0
 
 
@@ -31,6 +31,7 @@ class Branch:
         self._start, self._readout, self._first_blanks = start, readout, readout.tally.copy()
         self.forecaster = Forecaster(plain, readout.estimate / 2)
         self.fringes = Fringes(self.forecaster, readout, decisive)
+        self.fits = True
         self._wanted = Wanted(np.array([0.0, 1.0]), np.zeros(1), 0.0)
 
     def plan(
@@ -55,6 +56,12 @@ class Branch:
     def observe(self, batch: Tallies) -> None:
         self.forecaster.observe(batch)
         self.fringes.update(self._wanted)
+        self.fits = self.fringes.fits()
+
+    def forfeit(self, evidence: Evidence, row: int) -> None:
+        """Leave the plain runs' evidence in `row`, less the stake that went to the deep shots."""
+        evidence.too_high[row] += math.log(1 - _STAKE)
+        evidence.too_low[row] += math.log(1 - _STAKE)
 
     def mix_into(self, evidence: Evidence, row: int) -> None:
         """Replace the plain runs' evidence in `row` by its mixture with that of all shots."""

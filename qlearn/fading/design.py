@@ -22,8 +22,10 @@ _EXPONENT = 0.3
 _FOCUS, _CLOSED = 1.0, 1.5
 # Points drawn from the boxes in doubt, those of them that are aimed at, and the forecast's points.
 _CANDIDATES, _THREATS, _FORECASTS = 400, 80, 64
+# The shots that a depth is taken to have had already. The fewer, the more a new depth is avoided.
+_FRESH = 1.5
 # A batch is made of this many picks, and ends early once it should remove this share of the doubt.
-_PICKS, _AIM = 10, 0.5
+_PICKS, _AIM = 10, 0.4
 
 
 def choose_shots(
@@ -48,7 +50,7 @@ def choose_shots(
     forecast = forecaster.chances(depths, _sample(forecaster.masses, _FORECASTS, rng))[:, None]
     low, high = threats.deep_range(depths, misread)
     # A threat is credited with the law in its range that suits the outcomes, once they are known.
-    shots = np.array([[np.sum(forecaster.tallies.get(depth, 0))] for depth in depths]) + 1.5
+    shots = np.array([[np.sum(forecaster.tallies.get(depth, 0))] for depth in depths]) + _FRESH
     one = np.clip(forecast + (1 - forecast) / shots, low, high)
     zero = 1 - np.clip(forecast - forecast / shots, low, high)
     chances = wanted.chances(threats)

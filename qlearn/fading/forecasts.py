@@ -20,8 +20,9 @@ Tallies = Mapping[int, Floats]
 # The prior favours little loss, since only then do deep shots matter.
 _LOSSES = np.array([2e-4, 1e-3, 2.5e-3, 4.5e-3, 7e-3, 0.011, 0.018, 0.03, 0.05, 0.1, 0.2, 0.5])
 _LOSS_PRIOR = np.log([12, 12, 14, 14, 13, 11, 8, 5, 3, 2, 2, 2])
-_DRIFTS = np.array([0.06, 0.25, 0.5, 0.75, 0.9])[:, None]
-_DRIFT_PRIOR = np.log([[0.02, 0.03, 0.5, 0.25, 0.2], [0.12, 0.18, 0.55, 0.1, 0.05]])[:, :, None]
+# Even depths drift to a high chance on several qubits, and all depths to ½ on one.
+_DRIFTS = np.array([0.06, 0.22, 0.36, 0.5, 0.63, 0.75, 0.88])[:, None]
+_DRIFT_PRIOR = np.log([[1, 2, 3, 44, 10, 20, 20], [10, 15, 12, 46, 8, 5, 4]])[:, :, None]
 _FIRST_ANGLES = 75
 # A point is split in three if its width blurs it by this many standard errors, and it is
 # within this many nats of the best.
@@ -151,9 +152,11 @@ class Forecaster:
         chances = own + trust * (law - own)
         self._anchors = np.minimum(angle_of(chances) // _ANCHOR, _ANCHORS - 1).astype(int)
         chance = self.masses @ chances
-        #: The estimate of the plain chance, which never strays far from the plain runs' own.
-        self.chance = float(np.clip(chance, own - 4 * noise**0.5, own + 4 * noise**0.5))
+        #: The estimate of the plain chance, and its standard error.
+        self.chance = float(chance)
         self.spread = math.sqrt(self.masses @ ((chances - chance) ** 2 + trust * slack))
+        #: Its squared distance from the plain runs' own estimate, in their standard errors.
+        self.conflict = (chance - own) ** 2 / noise
         self.loss = math.exp(self.masses @ np.log(losses))
 
 

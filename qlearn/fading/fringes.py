@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, chdtri
 
 from qlearn.base.angles import Floats
 from qlearn.fading.forecasts import Forecaster
@@ -25,6 +25,7 @@ _HALVED, _PASSES, _WINDOW = 150, 9, 2.0
 _FINEST, _LEEWAY, _MOST_MISSING, _CROWD = 0.1, 0.1, 8, 4000
 # The wealth against a chance that no open box allows. Any amount would be valid.
 _RULED_OUT = 60.0
+_FALSE_ALARM = 5e-4
 _ROUNDING = 1e-14
 
 
@@ -57,9 +58,21 @@ class Fringes:
         #: The logarithm of the least wealth in each box.
         self.wealth = np.zeros(self.boxes.low.shape[1])
 
-    @property
     def fits(self) -> bool:
-        return len(self.wealth) > 0
+        """Whether some box explains all the shots, and the fringes agree with the plain runs.
+
+        Giving up on deep shots is always safe, so this may raise more false alarms than δ.
+        """
+        (depths, zeros, ones), plain = self._deep_tallies(), self.forecaster.tallies[1]
+        ranges = self.boxes.plain_range(self._readout.most)
+        explained = self.forecaster.log_forecast - self.wealth + best_fit(*ranges, *plain)
+        perfect = best_fit(0.0, 1.0, zeros, ones).sum() + best_fit(0.0, 1.0, *plain)
+        # Under the model, each of these is about χ² at most.
+        deviance, conflict = (
+            2 * (perfect - explained.max(initial=-np.inf)),
+            self.forecaster.conflict,
+        )
+        return bool(np.all([deviance, conflict] < chdtri([len(depths) + 1, 1], _FALSE_ALARM)))
 
     def update(self, wanted: Wanted) -> None:
         """Weigh every box afresh from the totals, so that a halved box loses nothing."""
@@ -105,9 +118,9 @@ class Fringes:
         return least_between(unread, first, np.maximum(cells_at(edges, edges[1:] / kept), first))
 
     def _open(self, boxes: Boxes, wanted: Wanted) -> tuple[Boxes, Floats]:
-        """The boxes that pass the test of fit, and rows of their wealth, misfit and doubt.
+        """The boxes that are not ruled out, and rows of their wealth, misfit and doubt.
 
-        The test adds the plain runs, and a second forecast that is free of the model.
+        The misfit adds the plain runs, and a second forecast that is free of the model.
         """
         wealth, (zeros, ones) = self.wealth_against(boxes), self.forecaster.tallies[1]
         free = betaln(*(np.array(list(self.forecaster.tallies.values())).T + 0.5)) - math.log(

@@ -27,9 +27,11 @@ EVIDENCE_RISK = 1 - _FIT_RISK - _READOUT_RISK
 # An arm goes deep after this many plain runs, if it would need this many more, and if its doubts
 # are this many times as far away as its loss and readout error.
 _WARM_UP, _WORTHWHILE, _MARGIN = 300, 2500, 0.6
-# Blanks of each kind at first. Later, blanks and plain runs for each query in a deep shot: plain
-# runs are what the fit is tested against, so they never stop.
-_FIRST_BLANKS, _BLANK_SHARE, _PLAIN_SHARE = 80, 0.25, 0.05
+# Blanks of each kind at first. Later ones aim to rule out an error this many times below the
+# distance to an arm's doubts.
+_FIRST_BLANKS, _BLANKS = 80, 3.5
+# The fewest blanks and plain runs for each query in a deep shot. The fit is tested against these.
+_BLANK_SHARE, _PLAIN_SHARE = 0.1, 0.05
 # A deep batch may take this share of its allowance, or this share of the arm's queries so far.
 _BATCH, _GROWTH = 0.8, 0.15
 # Below this depth there is too little to gain.
@@ -72,15 +74,22 @@ class FadingModel:
         plain = self._plain.plan(orders._replace(doubts=orders.doubts[:, coarse]))
         requests = {request.arm: [request] for request in plain}
         halfways = self._halfways()
-        untested = {readout for readout in self._readouts if not readout.tally.any()}
+        blanks = {readout: readout.tally[:2].sum() for readout in set(self._readouts)}
         for place, doubts, allowance in zip(*orders[:3], strict=True):
             arm, readout = self._which[place], self._readouts[place]
-            if not self._depth_pays(place, doubts, halfways[place]):
+            distance = self._deep_target(place, doubts, halfways[place])
+            if distance is None:
                 continue
             if readout.tally.any():
-                requests[arm] = self._deep_requests(place, doubts, halfways[place], allowance)
-            elif readout in untested:
-                untested.remove(readout)
+                shots = self._deep_shots(place, doubts, halfways[place], distance, allowance)
+                requests[arm] = [Request(arm, Amplified(depth), n) for depth, n in shots.items()]
+                deep = sum(depth * count for depth, count in shots.items() if depth > 1)
+                owed = _BLANKS * readout.shots_to_rule_out(distance) - blanks[readout]
+                count = math.ceil(np.clip(owed, _BLANK_SHARE * deep, deep) / 2)
+                blanks[readout] += 2 * count
+                requests[arm] += [Request(arm, Blank(bit), count) for bit in (0, 1)]
+            elif not blanks[readout]:
+                blanks[readout] = 2 * _FIRST_BLANKS
                 requests[arm] += [Request(arm, Blank(bit), _FIRST_BLANKS) for bit in (0, 1)]
         return [request for each in requests.values() for request in each if request.shots]
 
@@ -100,51 +109,53 @@ class FadingModel:
             else:
                 self._deep_queries[place] += shot.queries * tally.sum()
         self._plain.update(list(plain), list(plain.values()))
-        for place in batches.keys() & self._branches.keys():
-            self._branches[place].observe(batches[place])
-        if not all(branch.fringes.fits for branch in self._branches.values()):
-            self.fits = False
-            self._branches.clear()
+        live = self._branches if self.fits else {}
+        for place in batches.keys() & live.keys():
+            live[place].observe(batches[place])
+        self.fits = all(branch.fits for branch in self._branches.values())
 
         self.evidence = self._plain.evidence
-        if forecasters := [branch.forecaster for branch in self._branches.values()]:
+        if self._branches:
+            forecasters = [branch.forecaster for branch in live.values()]
             fine = [edges_around(each.chance, each.spread) for each in forecasters]
             self.evidence = regridded(self.evidence, np.union1d(self.evidence.edges, fine))
-            for place, branch in self._branches.items():
-                branch.mix_into(self.evidence, place)
+        for place, branch in self._branches.items():
+            (branch.mix_into if self.fits else branch.forfeit)(self.evidence, place)
 
-    def _depth_pays(self, place: int, doubts: Floats, halfway: float) -> bool:
-        """Whether deep shots look cheaper than plain runs against these doubts."""
+    def _deep_target(self, place: int, doubts: Floats, halfway: float) -> float | None:
+        """The distance to the dearest doubt, or None if plain runs look cheaper than depth."""
         runs, branch = self._tallies[place].sum(), self._branches.get(place)
         if not self.fits or runs < _WARM_UP:
-            return False
+            return None
         mean = mean_of(self.evidence.angles[place])
         distances = np.maximum(np.abs(mean_of(self.evidence.edges) - mean), halfway)
         variance = mean * (1 - mean) + 1 / runs
         distances += branch.forecaster.spread if branch else 0.5 * math.sqrt(variance / runs)
         costs = 2 * variance * doubts / distances**2
         if not branch and costs.max() < _WORTHWHILE:
-            return False
+            return None
         noise = self._readouts[place].estimate + (branch.forecaster.loss if branch else 0)
-        is_clear = distances[costs.argmax()] > _MARGIN * noise
-        return bool(is_clear and self._depths(place).max(initial=0) >= _SHALLOWEST)
+        distance = float(distances[costs.argmax()])
+        if distance < _MARGIN * noise or self._depths(place).max(initial=0) < _SHALLOWEST:
+            return None
+        return distance
 
-    def _deep_requests(
-        self, place: int, doubts: Floats, halfway: float, allowance: float
-    ) -> list[Request]:
-        arm, runs = self._which[place], self._tallies[place]
+    def _deep_shots(
+        self, place: int, doubts: Floats, halfway: float, distance: float, allowance: float
+    ) -> Counter[int]:
+        runs, depths = self._tallies[place], self._depths(place)
+        depths = depths[depths <= max(1 / distance, _SHALLOWEST)]
         if place not in self._branches:
             start = row_of(self._plain.evidence, place)
             self._branches[place] = Branch(start, runs, self._readouts[place], self._decisive)
         allowance = max(_BATCH * allowance, _GROWTH * (self._deep_queries[place] + runs.sum()))
         shots = self._branches[place].plan(
-            self.evidence.edges, doubts, halfway, self._depths(place), allowance, self._rng
+            self.evidence.edges, doubts, halfway, depths, allowance, self._rng
         )
         deep = sum(depth * count for depth, count in shots.items() if depth > 1)
-        shots |= {1: int(_PLAIN_SHARE * (self._deep_queries[place] + deep) - runs.sum())}
-        requests = [Request(arm, Amplified(depth), count) for depth, count in shots.items()]
-        blanks = math.ceil(_BLANK_SHARE * deep / 2)
-        return requests + [Request(arm, Blank(bit), blanks) for bit in (0, 1)]
+        return shots | Counter(
+            {1: int(_PLAIN_SHARE * (self._deep_queries[place] + deep) - runs.sum())}
+        )
 
     def _halfways(self) -> Floats:
         """Half of each arm's gap to the nearest arm on the other side of the choice."""

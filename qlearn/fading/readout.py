@@ -32,6 +32,10 @@ class Readout:
     def estimate(self) -> float:
         return min(2 * self.tally[2] / (self.tally[:2].sum() + 20), 1)
 
+    def shots_to_rule_out(self, error: float) -> float:
+        """About how many blanks that takes, if none is misread."""
+        return 2 * self._decisive / error
+
     def observe(self, bit: int, counts: Counts) -> None:
         self.tally[[bit, 2]] += sum(counts.values()), counts.get(1, 0)
         ruled_out = _ERRORS[_wealth(self.tally, _ERRORS) >= self._decisive]
