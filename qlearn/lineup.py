@@ -59,6 +59,7 @@ def line_up(arms: Any) -> Lineup:
         raise InputError("Two arms have the same name. Give each its own.")
 
     checked = [_checked(name, arm) for name, arm in pairs]
+    _check_one_order(checked)
     ranges = [getattr(arm, "reward_range", None) for arm in checked]
     scale = None
     if known := [each for each in ranges if each is not None]:
@@ -71,6 +72,16 @@ def line_up(arms: Any) -> Lineup:
         MeanSource(arm) if isinstance(arm, float) else OracleSource(arm, scale) for arm in checked
     ]
     return Lineup(names, sources, scale or (0.0, 1.0))
+
+
+def _check_one_order(arms: list[Any]) -> None:
+    orders: dict[frozenset[Any], tuple[Any, ...]] = {}
+    for order in (getattr(arm, "guessed_order", ()) for arm in arms):
+        if (other := orders.setdefault(frozenset(order), order)) != order:
+            raise InputError(
+                f"One arm would be read as {list(other)} and another as {list(order)}, since "
+                "their gates come in different orders. Give each oracle wires=."
+            )
 
 
 def _checked(name: Hashable, arm: Any) -> Any:

@@ -68,6 +68,11 @@ class Oracle:
             if flag not in labels:
                 raise InputError(f"The flag {flag!r} is not a wire of the circuit: {labels}.")
             read, good = [flag], ["1"]
+        # A wire that is neither touched nor read would only double the state.
+        used = {*read, *(wire for gate in recording.gates for wire in gate.wires)}
+        labels = [label for label in labels if label in used]
+        #: The wires that are read, if nothing but the order of the gates decided their order.
+        self.guessed_order = tuple(read) if read is recording.wires else ()
 
         places = {label: place for place, label in enumerate(labels)}
         with qml.QueuingManager.stop_recording():
@@ -128,10 +133,18 @@ class Oracle:
         )
 
     def qnode(
-        self, device: Any = "default.qubit", steps: int = 0, shots: int | None = None
+        self,
+        device: Any = "default.qubit",
+        steps: int = 0,
+        shots: int | None = None,
+        *,
+        budget: int | None = None,
     ) -> qml.QNode:
-        """The oracle and `steps` Grover steps, as a QNode that gives the measured wires' law."""
-        from qlearn.backends.target import open_target
+        """The oracle and `steps` Grover steps, as a QNode that gives the measured wires' law.
+
+        `budget` is the most shots over all its calls. A device not known to be local needs one.
+        """
+        from qlearn.backends.metered import MeteredTarget
         from qlearn.templates.grover import GroverIterate
 
         steps = checks.count("steps", steps, low=0)
@@ -144,7 +157,7 @@ class Oracle:
                 GroverIterate(circuit)
             return qml.probs(wires=circuit.measured)
 
-        target = open_target(device, np.random.default_rng())
+        target = MeteredTarget(device, np.random.default_rng(), budget)
         return target.qnode(amplified, circuit.width, shots, "parameter-shift")
 
     def __repr__(self) -> str:

@@ -58,6 +58,8 @@ def _unrolled(program: Any, wires: Sequence[int]) -> Iterator[Operator]:
         elif step.name == "for_loop":
             values, counter, body = step.params
             for value in values:
+                # A mark that counts against the limit, or an empty loop could run for hours.
+                yield qml.Identity()
                 bound = {counter: value} if counter in body.parameters else {}
                 yield from _unrolled(body.assign_parameters(bound), on)
         elif getattr(step.operation, "definition", None) is not None:

@@ -16,7 +16,7 @@ from qlearn.base.errors import InputError
 from qlearn.oracles.circuit import DENSE_WIRES
 
 _MARKS = (qml.Barrier, qml.Snapshot, qml.WireCut, qml.GlobalPhase)
-_EXPRESSIONS = (qml.ops.Adjoint, qml.ops.ScalarSymbolicOp, qml.ops.CompositeOp)
+_EXPRESSIONS = (qml.ops.Adjoint, qml.ops.ScalarSymbolicOp, qml.ops.CompositeOp, qml.Hermitian)
 _WIDE_GATES = (qml.QubitUnitary, qml.MultiControlledX)
 
 
@@ -105,10 +105,12 @@ def _unitary_gates(operations: Iterable[Any]) -> Iterator[Operator]:
             continue
         if isinstance(operation, (*_MARKS, qml.Identity)):
             continue
+        if isinstance(operation, qml.QubitUnitary) and not operation.has_matrix:
+            operation = qml.QubitUnitary(operation.sparse_matrix().toarray(), operation.wires)
         _check_allowed(operation)
         if _runs_as_it_is(operation):
             _check_unitary(operation)
-            yield operation
+            yield _with_own_parameters(operation)
         elif operation.has_decomposition:
             yield from _unitary_gates(operation.decomposition())
         elif operation.has_matrix:
@@ -118,7 +120,18 @@ def _unitary_gates(operations: Iterable[Any]) -> Iterator[Operator]:
             raise not_unitary(f"{operation.name}, which has no matrix and no decomposition")
 
 
+def _with_own_parameters(gate: Operator) -> Operator:
+    """A gate may hold a view of an array that the user goes on to change."""
+    if all(isinstance(value, float | int) for value in gate.data):
+        return gate
+    # A product is a copy in every framework, and keeps the gradient.
+    return qml.ops.functions.bind_new_parameters(gate, [1 * value for value in gate.data])
+
+
 def _runs_as_it_is(operation: Operator) -> bool:
+    # PennyLane forgets a control on 0 when it gives such a gate new parameters.
+    if operation.data and not all(getattr(operation, "control_values", ())):
+        return False
     if operation.name in PORTABLE or isinstance(operation, _WIDE_GATES):
         return True
     # Devices take a state preparation for a reset, and an expression may hide a part with no gates.

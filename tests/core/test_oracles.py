@@ -4,6 +4,7 @@ from functools import partial
 import numpy as np
 import pennylane as qml
 import pytest
+from scipy.sparse import csr_matrix
 from support import entangled_mean, entangled_oracle, fits, needs
 
 import qlearn
@@ -95,6 +96,57 @@ def test_gates_that_have_only_a_matrix(device):
     assert fits(counts, qlearn.Amplified(3).law(np.arcsin(np.sqrt(truth))))
 
 
+TURN = qml.RY.compute_matrix(2.6)
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        qml.ctrl(qml.QubitUnitary(TURN, 2), 0, control_values=[0]),
+        qml.ctrl(qml.QubitUnitary(TURN, 2), [0, 1], control_values=[1, 0]),
+        qml.ctrl(qml.RY(2.6, 2), [0, 1], control_values=[0, 1]),
+        qml.ctrl(qml.X(2), [0, 1], control_values=[0, 0]),
+        qml.ctrl(qml.SWAP([1, 2]), 0, control_values=[0]),
+        qml.Select([qml.QubitUnitary(TURN, 2), qml.RX(0.3, 2), qml.H(2)], control=[0, 1]),
+        qml.ControlledSequence(qml.RX(0.7, 2), control=[0, 1]),
+        qml.QubitUnitary(csr_matrix(TURN), 2),
+        qml.Hermitian(qml.H.compute_matrix(), 2),
+        qml.PauliRot(0.9, "XYX", range(3)),
+        qml.PCPhase(0.9, 3, range(3)) @ qml.H(2),
+        qml.adjoint(qml.QFT(range(3))),
+        qml.Permute([2, 0, 1], range(3)),
+        qml.SelectPauliRot(np.arange(4.0), [0, 1], 2, rot_axis="X"),
+        qml.pow(qml.SingleExcitation(0.8, [1, 2]), 2),
+    ],
+    ids=lambda gate: gate.name,
+)
+def test_a_gate_keeps_its_meaning_in_every_form(gate):
+    tilts = [qml.RY(0.5 + wire / 2, wire) for wire in range(3)]
+    tape = qml.tape.QuantumScript([*tilts, gate])
+    dense = gate.sparse_matrix(range(3)).toarray() if isinstance(gate, qml.QubitUnitary) else None
+    state = qml.matrix(qml.prod(*tilts), wire_order=range(3))[:, 0]
+    state = (qml.matrix(gate, wire_order=range(3)) if dense is None else dense) @ state
+    truth = np.sum(np.abs(state[1::2]) ** 2)
+    oracle = Oracle(tape, flag=2)
+    assert mean(oracle) == pytest.approx(truth)
+    for device in ("lightning.qubit", "default.mixed"):
+        amplified = oracle.qnode(device, steps=1)()[1]
+        assert amplified == pytest.approx(np.sin(3 * np.arcsin(truth**0.5)) ** 2)
+
+
+def test_an_oracle_keeps_the_parameters_that_it_was_made_with():
+    weights = np.array([[0.0, 3.0]])
+    oracle = Oracle(qml.BasicEntanglerLayers(weights, [0, 1]), flag=1)
+    weights[:] = 0
+    assert mean(oracle) == pytest.approx(np.sin(1.5) ** 2)
+
+
+def test_arms_that_would_be_read_in_different_orders_are_refused():
+    circuits = [lambda: [qml.X("a"), qml.Z("b")], lambda: [qml.Z("b"), qml.X("a")]]
+    with pytest.raises(InputError, match="wires="):
+        line_up([Oracle(circuit, good="10") for circuit in circuits])
+
+
 def test_qnode_runs_with_shots_and_draws():
     node = Oracle.bernoulli(0.25).qnode("lightning.qubit", steps=1, shots=np.int64(7))
     assert node().tolist() == [0, 1]
@@ -161,6 +213,10 @@ class TestQasm:
     def test_qubit_zero_is_leftmost(self, text):
         assert mean(Oracle.from_qasm(text, good=["101"])) == pytest.approx(np.sin(0.5) ** 2)
         assert mean(Oracle.from_qasm(text, flag=1)) == 0
+
+    def test_idle_qubits_cost_nothing(self):
+        text = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[127]; x q[3];'
+        assert mean(Oracle.from_qasm(text, flag=3)) == 1
 
     @pytest.mark.parametrize(
         ("text", "message"),
