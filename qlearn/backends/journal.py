@@ -5,11 +5,12 @@ questions, so a run resumes by replay and no learner's state is stored.
 """
 
 import json
-from collections import defaultdict, deque
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qlearn.arms import Backend
 from qlearn.base.errors import InputError
@@ -18,6 +19,16 @@ from qlearn.base.logs import AppendLog, to_json
 from qlearn.base.measurements import Counts, Request
 
 FORMAT, VERSION = "qlearn-journal", 1
+
+
+class _Circuit(NamedTuple):
+    key: tuple[int, str]
+    shots: int
+    counts: Counts
+    queries: int
+    job: int
+    #: The paid queries that the run had passed over when this one ran.
+    reserved: int
 
 
 class Journal:
@@ -39,12 +50,15 @@ class Journal:
             lines = list(self._log.records())
             self.finished = any("finished" in line for line in lines)
             self.circuits = [
-                (
-                    _key(int(entry["arm"]), entry["measurement"], int(entry["shots"])),
+                _Circuit(
+                    _key(int(entry["arm"]), entry["measurement"]),
+                    int(entry["shots"]),
                     {int(outcome): int(count) for outcome, count in entry["counts"].items()},
                     int(entry["queries"]),
+                    job,
+                    int(line["reserved"]),
                 )
-                for line in lines
+                for job, line in enumerate(lines)
                 for entry in line.get("job", ())
             ]
             differences = [key for key in run if stored.get(key) != run[key]]
@@ -58,7 +72,7 @@ class Journal:
                 "Repeat that call, or give another path."
             )
 
-    def add(self, job: list[tuple[Request, Counts]]) -> None:
+    def add(self, job: list[tuple[Request, Counts]], reserved: int) -> None:
         entries = [
             {
                 "arm": int(request.arm),
@@ -69,7 +83,7 @@ class Journal:
             }
             for request, counts in job
         ]
-        self._log.append({"job": entries})
+        self._log.append({"job": entries, "reserved": reserved})
 
     def finish(self) -> None:
         if not self.finished:
@@ -86,29 +100,42 @@ class JournalledBackend:
         self._backend, self._journal, self._ledger = backend, journal, ledger
         self.max_shots, self.refusal = backend.max_shots, backend.refusal
         self.replayed = 0
-        self._paid = sum(queries for _, _, queries in journal.circuits)
-        self._stored: dict[tuple[int, str, int], deque[tuple[Counts, int]]] = defaultdict(deque)
-        for key, counts, queries in journal.circuits:
-            self._stored[key].append((counts, queries))
+        self._paid = sum(circuit.queries for circuit in journal.circuits)
+        self._stored: dict[tuple[int, str], list[_Circuit]] = defaultdict(list)
+        for circuit in journal.circuits:
+            self._stored[circuit.key].append(circuit)
+        self._newest_job: float = -1
 
     def run(self, requests: Sequence[Request]) -> Iterator[dict[int, Counts]]:
-        fresh = []
-        for place, request in enumerate(requests):
-            stored = self._stored.get(
-                _key(request.arm, _described(request.measurement), request.shots)
-            )
-            if stored:
-                counts, queries = stored.popleft()
-                self.replayed += queries
-                yield {place: counts}
-            else:
-                fresh.append(place)
+        replays = [self._replay(request) for request in requests]
+        yield {place: dict(seen) for place, (seen, rest) in enumerate(replays) if not rest.shots}
+        fresh = [(place, seen, rest) for place, (seen, rest) in enumerate(replays) if rest.shots]
         if not fresh:
             return
-        self._reserve_unused(sum(requests[place].queries for place in fresh))
-        for job in self._backend.run([requests[place] for place in fresh]):
-            self._journal.add([(requests[fresh[index]], counts) for index, counts in job.items()])
-            yield {fresh[index]: counts for index, counts in job.items()}
+        self._reserve_unused(sum(rest.queries for _, _, rest in fresh))
+        for job in self._backend.run([rest for _, _, rest in fresh]):
+            paid = [(fresh[index][2], counts) for index, counts in job.items()]
+            self._journal.add(paid, self._ledger.reserved)
+            yield {
+                fresh[index][0]: dict(fresh[index][1] + Counter(counts))
+                for index, counts in job.items()
+            }
+
+    def _replay(self, request: Request) -> tuple[Counter[int], Request]:
+        """The stored outcomes of a request, and the rest of it, as where a budget cut it short."""
+        stored = self._stored.get(_key(request.arm, _described(request.measurement)), [])
+        seen: Counter[int] = Counter()
+        missing = request.shots
+        for circuit in list(stored):
+            if circuit.shots <= missing:
+                stored.remove(circuit)
+                seen.update(circuit.counts)
+                missing -= circuit.shots
+                self.replayed += circuit.queries
+                if circuit.job > self._newest_job:
+                    # The learner must see the budget that it saw then, to ask as it did.
+                    self._newest_job, self._ledger.reserved = circuit.job, circuit.reserved
+        return seen, request._replace(shots=missing)
 
     def _reserve_unused(self, cost: int) -> None:
         """Under another budget a learner may ask otherwise. What it skips was still paid for."""
@@ -118,12 +145,12 @@ class JournalledBackend:
                 f"The journal {self._journal.path} holds {unused:,} paid queries that this run "
                 f"does not use, and {cost:,} more would pass the budget. Raise the budget."
             )
-        self._ledger.reserved = unused
+        self._newest_job, self._ledger.reserved = math.inf, unused
 
 
 def _described(measurement: Any) -> dict[str, Any]:
     return {"kind": type(measurement).__name__, **asdict(measurement)}
 
 
-def _key(arm: int, measurement: dict[str, Any], shots: int) -> tuple[int, str, int]:
-    return arm, to_json(sorted(measurement.items())), shots
+def _key(arm: int, measurement: dict[str, Any]) -> tuple[int, str]:
+    return arm, to_json(sorted(measurement.items()))

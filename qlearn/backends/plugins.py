@@ -1,16 +1,14 @@
 """What each PennyLane plugin needs to be opened, seeded and trusted."""
 
-import importlib.metadata
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import pennylane as qml
 
-from qlearn.backends.profiles import Channels, Profile, read_profile, shipped_paths
+from qlearn.backends.profiles import Profile
 from qlearn.base.errors import InputError
 
 #: Simulators that hold a state vector in this process.
@@ -41,53 +39,6 @@ def _ibm_backend(name: object) -> Any:
     if name.startswith("Fake"):
         return getattr(fake_provider, name)()
     return QiskitRuntimeService().backend(name)
-
-
-def describe(device: Any) -> Profile:
-    """A profile for a ready device that assumes no more than can be seen of it."""
-    plugin = str(getattr(device, "short_name", device.name))
-    profile = Profile(plugin, plugin)
-    if plugin == "qiskit.remote":
-        from qiskit_aer.backends.aerbackend import AerBackend
-        from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
-
-        is_local = isinstance(device.backend, FakeBackendV2 | AerBackend)
-        profile = replace(profile, name=f"{plugin} ({device.backend.name})", local=is_local)
-    elif plugin in shipped_paths():
-        shipped = read_profile(shipped_paths()[plugin])
-        profile = replace(profile, local=shipped.local, analytic=shipped.analytic)
-        if _is_plain(device, plugin):
-            profile = shipped
-    elif machine := getattr(getattr(device, "_device", None), "arn", None):
-        profile = replace(profile, name=f"{plugin} ({machine.rpartition('/')[2]})")
-    elif plugin.startswith("ionq."):
-        profile = replace(profile, name=f"{plugin} ({device.target})")
-    if readout := getattr(device, "readout_err", None):
-        profile = replace(profile, channels=Channels(readout=readout))
-    wires = None if device.wires is None else len(device.wires)
-    return replace(profile, limits=replace(profile.limits, wires=wires))
-
-
-def _is_plain(device: Any, plugin: str) -> bool:
-    """Whether a simulator is as its plugin makes it: no subclass, transform or noise."""
-    inner = getattr(device, "target_device", device)
-    point = importlib.metadata.entry_points(group="pennylane.plugins", name=plugin)
-    if [type(inner)] != [entry.load() for entry in point]:
-        return False
-    if type(device).__name__ == "TransformedDevice":
-        return False
-    if plugin == "qiskit.aer":
-        # A simulator that copies a real backend is named "aer_simulator_from(...)".
-        is_preset = inner.backend.name.startswith("aer_") and "from" not in inner.backend.name
-        noise = inner.backend.options.get("noise_model") or inner.run_args.get("noise_model")
-        return is_preset and noise is None
-    if plugin == "cirq.simulator":
-        import cirq
-
-        return inner._simulator.noise is cirq.NO_NOISE
-    if plugin == "braket.local.qubit":
-        return inner._noise_model is None
-    return not getattr(inner, "readout_err", None)
 
 
 def job_key(profile: Profile, place: int, shots: Hashable) -> Hashable:

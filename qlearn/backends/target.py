@@ -14,6 +14,7 @@ from pennylane.tape import QuantumScript
 
 from qlearn.backends import gates, plugins
 from qlearn.backends.profiles import Profile, installed_plugins, read_profile, shipped_paths
+from qlearn.backends.ready import describe
 from qlearn.base import checks
 from qlearn.base.errors import DeviceError, InputError, MissingExtraError, QlearnError
 from qlearn.base.measurements import Counts
@@ -169,7 +170,7 @@ def find_profile(device: str | PathLike[str]) -> Profile:
 def open_target(device: Any, rng: np.random.Generator) -> Target:
     """`device` is a PennyLane device's name, a profile's name or path, or a ready device."""
     if isinstance(device, qml.devices.Device):
-        return Target(plugins.describe(device), rng, ready=device)
+        return Target(describe(device), rng, ready=device)
     if not isinstance(device, str | PathLike | Profile):
         raise InputError(
             f"device must be a name, a profile's path or a PennyLane device, not a "

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pennylane as qml
 import pytest
 from fake_devices import Remote
 from support import entangled_oracle
@@ -26,6 +27,8 @@ def test_an_unknown_device_needs_a_budget():
     device = Remote()
     with pytest.raises(qlearn.InputError, match="Set a budget"):
         qlearn.best_arm(MEANS, device=device)
+    with pytest.raises(qlearn.InputError, match="Set budget"):
+        qlearn.Oracle.bernoulli(0.3).qnode(device, shots=100)
     assert not device.jobs
 
 
@@ -58,6 +61,20 @@ def test_a_larger_budget_continues_and_covers_both_calls(noise):
         assert result.replayed_queries > 0 or paid == 0
         paid += result.queries - result.replayed_queries
         assert paid <= budget
+        assert noise == "none" or paid == result.queries
+        device = Remote()
+        again = qlearn.best_arm([0.5, 0.52], device=device, noise=noise, budget=budget)
+        assert (again.intervals, device.jobs) == (result.intervals, [])
+
+
+def test_a_journal_tells_two_noisy_simulators_apart():
+    def run(flip):
+        device = qml.noise.insert(qml.device("default.mixed"), qml.BitFlip, flip)
+        return qlearn.estimate(1.0, 0.1, device=device, journal="j")
+
+    assert run(0.01).queries == run(0.01).replayed_queries
+    with pytest.raises(qlearn.InputError, match="other devices"):
+        run(0.4)
 
 
 def test_a_torn_last_line_is_survived():

@@ -114,6 +114,7 @@ class TestReadyQiskitDevices:
         noisy, plain = (
             qml.device("qiskit.aer", 1, **each) for each in ({"noise_model": model}, {})
         )
+        assert open_target(noisy, None).profile.options != open_target(plain, None).profile.options
         assert [open_target(each, None).ideal for each in (noisy, plain)] == [False, True]
 
 
@@ -141,9 +142,10 @@ def test_the_readout_option_of_default_mixed_takes_effect():
     )
 
 
-def test_auto_estimation_goes_shallow_on_a_device_short_of_qubits():
+def test_auto_estimation_goes_shallow_on_a_device_short_of_qubits_or_slow_with_them():
     device = qml.device("default.qubit", wires=1)
     assert qlearn.estimate(0.3, 0.05, device=device, seed=0).method == "shallow"
+    assert qlearn.estimate(0.3, 0.01, device="default.mixed", seed=0).method == "shallow"
     with pytest.raises(qlearn.InputError, match="qubits are needed"):
         qlearn.estimate(0.3, 0.05, method="tapered", device=device)
 
