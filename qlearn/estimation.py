@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from qlearn.base import checks
-from qlearn.base.errors import OutOfBudgetError, TooLargeError
+from qlearn.base.errors import OutOfBudgetError
+from qlearn.base.measurements import Tapered
 from qlearn.base.protocols import Arms, Estimator, Interval
+from qlearn.estimators import tapered
 from qlearn.lineup import line_up
 from qlearn.methods import Method, choose_estimator
 from qlearn.results import Estimate
@@ -69,29 +71,22 @@ class EstimationTask:
     method: Method
     epsilon: float
     delta: float
-    #: What "auto" turns to if the phase register does not fit.
-    fallback: Method | None
 
     @classmethod
     def checked(cls, setup: Setup, epsilon: Any, delta: Any, method: Any) -> "EstimationTask":
         epsilon = setup.lineup.precision("epsilon", epsilon)
         delta = checks.number("delta", delta, 0, 1, strict=True)
         chosen = choose_estimator(method, setup)
-        may_change = method == "auto" and chosen.name == "tapered"
-        return cls(
-            chosen, epsilon, delta, choose_estimator("shallow", setup) if may_change else None
-        )
+        if method == "auto" and chosen.name == "tapered" and setup.targets:
+            shot = Tapered(tapered.plan(epsilon, delta)[0], epsilon)
+            if not setup.device_backend(np.random.default_rng(0)).runs_readily(0, shot):
+                chosen = choose_estimator("shallow", setup)
+        return cls(chosen, epsilon, delta)
 
     @property
     def settings(self) -> dict[str, Any]:
         return {"method": self.method.name, "epsilon": self.epsilon, "delta": self.delta}
 
     def run(self, arms: Arms, rng: np.random.Generator) -> Interval:
-        try:
-            (interval,) = self.method.function(arms, [0], self.epsilon, self.delta, rng)
-        except TooLargeError:
-            if self.fallback is None:
-                raise
-            self.method, self.fallback = self.fallback, None
-            return self.run(arms, rng)
+        (interval,) = self.method.function(arms, [0], self.epsilon, self.delta, rng)
         return interval

@@ -8,7 +8,7 @@ from qlearn.base.tables import Row, Table, parse_number, read_table
 
 _MEAN_HEADINGS = ("mean", "success", "probability", "prob", "p", "rate", "mu", "fidelity")
 _SUMMARY_ROWS = ("total", "grand total", "sum", "average", "mean")
-_BROKEN_MEAN = re.compile(r"|-|nan|n/?a|null|none|#.*[!?a]|[\d.,]{2}.*", re.IGNORECASE)
+_BROKEN_MEAN = re.compile(r"|-|nan|n/?a|null|none|#.*[!?a]|.{0,2}[.,]\d.*", re.IGNORECASE)
 
 
 def read_means(path: str | PathLike[str]) -> dict[str, float]:

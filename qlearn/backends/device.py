@@ -12,6 +12,8 @@ from qlearn.base.errors import DeviceError
 from qlearn.base.measurements import Counts, Measurement, Request
 
 MAX_GATES = 2_000_000
+# Updates of an amplitude that take a simulator a few seconds.
+_QUICK_WORK = 2e9
 
 
 class DeviceBackend:
@@ -47,6 +49,18 @@ class DeviceBackend:
                 "Ask for less precision, or use device='exact'."
             )
         return None
+
+    def runs_readily(self, arm: int, measurement: Measurement) -> bool:
+        """Whether the circuit is allowed, and would not keep a simulator busy for long."""
+        profile, builder = self.targets[arm].profile, self.builders[arm]
+        if self.refusal(arm, measurement):
+            return False
+        amplitudes = 2 ** builder.width(measurement)
+        if profile.plugin == "default.mixed":
+            # It holds a matrix, and takes far longer over each entry.
+            amplitudes = 30 * amplitudes**2
+        work = amplitudes * builder.gate_count(measurement, profile.matrices)
+        return not profile.local or work <= _QUICK_WORK
 
     def run(self, requests: Sequence[Request]) -> Iterator[dict[int, Counts]]:
         by_target: dict[Target, list[int]] = defaultdict(list)

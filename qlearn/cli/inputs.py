@@ -14,8 +14,8 @@ _TABLES = (".csv", ".tsv", ".txt")
 
 def read_arms(
     sources: list[str] | None, means: str | None, good: list[str] | None, flag: int | None
-) -> dict[Any, Any]:
-    """Oracles or means by name. With no source, there are none."""
+) -> Any:
+    """Oracles or means by name, or one strong oracle. With no source, there are none."""
     sources = sources or []
     outcomes = [part for item in good for part in item.split(",")] if good else None
     if (good or flag is not None) and all(_is_table(source) for source in sources):
@@ -24,6 +24,11 @@ def read_arms(
         if sources:
             raise InputError("Give either --means or files, not both.")
         return dict(enumerate(map(_mean, means.split(","))))
+    if len(sources) == 1 and ".py:" in sources[0]:
+        from qlearn.oracles.strong import StrongOracle
+
+        if isinstance(strong := load_object(sources[0]), StrongOracle):
+            return strong
     found = [
         (source, name, arm)
         for source in sources

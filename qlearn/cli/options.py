@@ -5,6 +5,16 @@ from typing import Annotated
 
 import typer
 
+from qlearn.base.errors import InputError
+from qlearn.cli.output import PLOT_SUFFIXES
+
+
+def _not_a_plot(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() in PLOT_SUFFIXES:
+        raise InputError(f"A plot could overwrite the journal {path}. End its name in .jsonl.")
+    return path
+
+
 _SUCCESS, _DEVICE = "What counts as success, for OpenQASM files", "Device"
 
 Good = Annotated[
@@ -53,6 +63,7 @@ JournalFile = Annotated[
     Path | None,
     typer.Option(
         "--journal",
+        callback=_not_a_plot,
         help="Keep outcomes in this file as they arrive, and continue from it.",
         rich_help_panel=_DEVICE,
     ),

@@ -16,12 +16,14 @@ from rich.text import Text
 from qlearn.base.errors import InputError
 from qlearn.base.text import printable
 
+PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+
 
 def _writable_plot(path: Path | None) -> Path | None:
     """Refuse before the run, so that a paid result is not lost to a typing slip."""
     if path is None:
         return None
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+    if path.suffix.lower() not in PLOT_SUFFIXES:
         raise InputError(f"--plot needs a file name that ends in .png, .pdf or .svg, not {path}.")
     if not path.parent.is_dir():
         raise InputError(f"--plot: the folder {path.parent} does not exist. Create it first.")

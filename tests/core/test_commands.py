@@ -49,10 +49,12 @@ def test_oracles_in_a_python_file(cli, tmp_path):
         "import pennylane as qml, qlearn\n"
         "print('loading')\n"
         "arms = {'low': qlearn.Oracle.bernoulli(0.2), 'high': qlearn.Oracle.bernoulli(0.8)}\n"
+        "strong = qlearn.StrongOracle(arms)\n"
         "def flip(): qml.X(0)\n"
         "def broken(): 1 / 0\n"
     )
     assert json.loads(cli("best-arm", "mine.py:arms", "--json", *SURE).out)["arm"] == "high"
+    assert json.loads(cli("best-arm", "mine.py:strong", "--json", *SURE).out)["arm"] == "high"
     flipped = json.loads(cli("estimate", "mine.py:flip", "--flag", 0, "--json", *SURE).out)
     assert flipped["interval"][1] == 1
     assert "defines no 'gone'" in cli("estimate", "mine.py:gone").err
@@ -67,6 +69,7 @@ def test_oracles_in_a_python_file(cli, tmp_path):
         (["--means", "0.5,0.4", "--delta", "nan"], "delta must be"),
         (["--means", "0.5,0.4", "--device", "nowhere"], "Unknown device"),
         (["--means", "0.5,0.4", "--plot", "no/folder.png"], "does not exist"),
+        (["--journal", "x.png"], "could overwrite"),
         (["--good", "01"], "are for circuits"),
         (["missing.csv"], "Cannot read missing.csv"),
     ],
@@ -110,6 +113,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("name,mean\na,0.5\nb,high\n", "row 3, column 2"),
         ("a,0.5\na,0.2\n", "twice"),
         ("a,0.1\nb,0.2\nTotal,0.3\n", "looks like a summary"),
+        ("a,O.9\nb,0.2\nc,0.3\n", "row 1, column 2"),
         ("a,50\nb,20\n", "outside"),
         ("a,0.5,0.1\nb,0.2,0.3\n", "2 columns of numbers"),
         ("name,mean\n", "no row with a number"),
