@@ -22,7 +22,7 @@ NOISE = "decay"
 # The share of δ that is kept for `classical`.
 _RESERVE = 0.7
 # The search gives up once its plain runs, or all its queries, are these shares of that one's cost.
-_PLAIN_PATIENCE, _PATIENCE = 0.1, 1.0
+_PLAIN_PATIENCE, _PATIENCE = 0.05, 1.0
 # If `classical` needs fewer shots than this, depth cannot repay the cost of learning the noise.
 _WORTHWHILE = 12_000
 _WHOLE = np.array([[0.0], [RIGHT_ANGLE]])

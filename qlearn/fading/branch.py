@@ -14,7 +14,7 @@ from qlearn.fading.readout import Readout
 from qlearn.likelihood.evidence import Evidence, Indices
 
 # The share of the arm's wealth that moves to the deep shots. The rest stays on plain runs.
-_STAKE = 0.5
+_STAKE = 0.3
 # Shots are planned for at most this much more readout error than was seen, and for explanations
 # that claim this share of it.
 _HOPE, _CLAIMED = 0.006, 0.6

@@ -17,15 +17,15 @@ DEPTHS = np.unique(np.geomspace(2, 3000, 110).round().astype(int))
 # Past these products of depth with spread and with loss, a shot is little better than a coin toss.
 _BLURRED, _FADED = 1.5, 0.6
 # A shot's gain against an explanation is −ln E[(its law / forecast)^s] with this s.
-_EXPONENT = 0.3
+_EXPONENT = 0.4
 # An explanation's weight grows as exp(this × its doubt), and is zero this many nats past closing.
-_FOCUS, _CLOSED = 1.0, 1.5
+_FOCUS, _CLOSED = 1.2, 1.5
 # Points drawn from the boxes in doubt, those of them that are aimed at, and the forecast's points.
 _CANDIDATES, _THREATS, _FORECASTS = 400, 80, 64
 # The shots that a depth is taken to have had already. The fewer, the more a new depth is avoided.
-_FRESH = 1.5
+_FRESH = 1.0
 # A batch is made of this many picks, and ends early once it should remove this share of the doubt.
-_PICKS, _AIM = 10, 0.4
+_PICKS, _AIM = 20, 0.4
 
 
 def choose_shots(

@@ -25,6 +25,7 @@ _HALVED, _PASSES, _WINDOW = 150, 9, 2.0
 _FINEST, _LEEWAY, _MOST_MISSING, _CROWD = 0.1, 0.1, 8, 4000
 # The wealth against a chance that no open box allows. Any amount would be valid.
 _RULED_OUT = 60.0
+# The level of each test of fit, after each batch.
 _FALSE_ALARM = 5e-4
 _ROUNDING = 1e-14
 
@@ -68,11 +69,8 @@ class Fringes:
         explained = self.forecaster.log_forecast - self.wealth + best_fit(*ranges, *plain)
         perfect = best_fit(0.0, 1.0, zeros, ones).sum() + best_fit(0.0, 1.0, *plain)
         # Under the model, each of these is about χ² at most.
-        deviance, conflict = (
-            2 * (perfect - explained.max(initial=-np.inf)),
-            self.forecaster.conflict,
-        )
-        return bool(np.all([deviance, conflict] < chdtri([len(depths) + 1, 1], _FALSE_ALARM)))
+        misfits = [2 * (perfect - explained.max(initial=-np.inf)), self.forecaster.conflict]
+        return bool(np.all(misfits < chdtri([len(depths) + 1, 1], _FALSE_ALARM)))
 
     def update(self, wanted: Wanted) -> None:
         """Weigh every box afresh from the totals, so that a halved box loses nothing."""
@@ -122,11 +120,9 @@ class Fringes:
 
         The misfit adds the plain runs, and a second forecast that is free of the model.
         """
-        wealth, (zeros, ones) = self.wealth_against(boxes), self.forecaster.tallies[1]
-        free = betaln(*(np.array(list(self.forecaster.tallies.values())).T + 0.5)) - math.log(
-            math.pi
-        )
-        misfits = wealth + free[0] - best_fit(*boxes.plain_range(self._readout.most), zeros, ones)
+        wealth, tallies = self.wealth_against(boxes), self.forecaster.tallies
+        free = betaln(*(np.array(list(tallies.values())).T + 0.5)) - math.log(math.pi)
+        misfits = wealth + free[0] - best_fit(*boxes.plain_range(self._readout.most), *tallies[1])
         misfits += np.logaddexp(0, free[1:].sum() - self.forecaster.log_forecast) - math.log(2)
         doubts = wanted.doubts(boxes, wealth)
         kept = np.flatnonzero(misfits < self._decisive)

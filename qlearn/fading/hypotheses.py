@@ -14,7 +14,7 @@ from qlearn.base.angles import RIGHT_ANGLE, Floats
 #: The rows of a box's corners. The drift of depth n is in row DRIFT + n % 2.
 ANGLE, LOSS, DRIFT = range(3)
 # A chance may miss the formula by a share of the loss, and by a little more for coherent errors.
-_PLAIN_SLACK, _PLAIN_COHERENT = 0.1, 1e-4
+_PLAIN_SLACK, _PLAIN_COHERENT = 0.05, 1e-4
 _DEEP_SLACK, _MOST_DEEP_SLACK, _DEEP_COHERENT = 0.3, 0.04, 2e-3
 
 _FIRST_ANGLES = np.linspace(0, RIGHT_ANGLE, 19)
@@ -86,7 +86,7 @@ def log_likelihood(chance: Any, zeros: Any, ones: Any) -> Floats:
     return ones * np.log(chance) + zeros * np.log(1 - chance)
 
 
-def best_fit(low: Floats, high: Floats, zeros: Any, ones: Any) -> Floats:
+def best_fit(low: Any, high: Any, zeros: Any, ones: Any) -> Floats:
     """An upper bound on the log-likelihood of chances from `low` to `high`."""
     nearest = np.minimum(np.maximum(ones / (zeros + ones), low), high)
     # This is finite at chances of 0 and 1.

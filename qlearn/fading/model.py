@@ -25,8 +25,8 @@ EVIDENCE_RISK = 1 - _FIT_RISK - _READOUT_RISK
 
 # No guarantee rests on the constants below, which were tuned on random instances.
 # An arm goes deep after this many plain runs, if it would need this many more, and if its doubts
-# are this many times as far away as its loss and readout error.
-_WARM_UP, _WORTHWHILE, _MARGIN = 300, 2500, 0.6
+# are this many times as far away as its loss plus twice its readout error.
+_WARM_UP, _WORTHWHILE, _MARGIN = 200, 2500, 1.1
 # Blanks of each kind at first. Later ones aim to rule out an error this many times below the
 # distance to an arm's doubts.
 _FIRST_BLANKS, _BLANKS = 80, 3.5
@@ -134,7 +134,7 @@ class FadingModel:
         costs = 2 * variance * doubts / distances**2
         if not branch and costs.max() < _WORTHWHILE:
             return None
-        noise = self._readouts[place].estimate + (branch.forecaster.loss if branch else 0)
+        noise = 2 * self._readouts[place].estimate + (branch.forecaster.loss if branch else 0)
         distance = float(distances[costs.argmax()])
         if distance < _MARGIN * noise or self._depths(place).max(initial=0) < _SHALLOWEST:
             return None

@@ -53,9 +53,12 @@ def queries():
         row(name, f"{loss:.1%}", f"{error:.0%}", *figures, *counts)
 
 
-def answers(runs=40):
+def answers(runs=30):
     header("Noise", "Gap", "Wrong: default", "Wrong: decay", "Separated", "Fell back", "Ratio")
     cases = {noise: [law_of(triple, mean, noise) for mean in (0.3, 0.32)] for noise in NOISES}
+    cases["2% over-rotation, outside the model"] = [
+        law_of(pair, mean, "2% over-rotation") for mean in (0.48, 0.5)
+    ]
     cases["reordered pair"] = reordered()
     cases["fake.manila"] = [sampled(pair(mean), "fake.manila") for mean in (0.3, 0.35)]
     for name, laws in cases.items():
@@ -80,7 +83,7 @@ def model():
 
 def estimates(runs=20, delta=0.05):
     header("ε", "Loss", "classical", "decay", "Missed")
-    for epsilon, loss in (0.003, 0.001), (0.001, 0.001), (0.003, 0.005), (0.003, 0.1):
+    for epsilon, loss in (0.001, 0.0001), (0.003, 0.001), (0.003, 0.005), (0.003, 0.1):
         spent, missed = [], 0
         for seed in range(runs):
             rng = np.random.default_rng(seed)

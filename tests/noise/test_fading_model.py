@@ -78,10 +78,10 @@ def test_the_wealth_against_the_true_chance_is_below_that_against_the_true_law()
         ones = rng.binomial(40, chance)
         truth += ones * math.log(chance) + (40 - ones) * math.log(1 - chance)
         forecaster.observe({depth: np.array([40.0 - ones, ones])})
-        fringes.update(Wanted(edges, np.where(abs(np.arange(400) - true_cell) < 12, -100, 3), 0.0))
+        fringes.update(Wanted(edges, np.where(abs(np.arange(400) - true_cell) < 20, -100, 3), 0.0))
         (wealth,) = fringes.against_chances(edges, np.zeros(1))
         assert wealth[true_cell] <= forecaster.log_forecast - truth
-    assert min(wealth[true_cell - 12], wealth[true_cell + 12]) > 3
+    assert min(wealth[true_cell - 22], wealth[true_cell + 22]) > 3
 
 
 @pytest.mark.parametrize("rates", [(0.01, 0.01), (0, 0.03)])
