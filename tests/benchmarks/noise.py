@@ -93,7 +93,7 @@ def estimates(runs=20, delta=0.05):
             spent.append(arms.spent)
             missed += not lower <= law(Amplified(1)) <= upper
         costs = f"{classical.shots_for(epsilon, delta):,}", with_error(np.array(spent))
-        row(epsilon, f"{loss:.1%}", *costs, f"{missed} of {runs}")
+        row(epsilon, f"{100 * loss:g}%", *costs, f"{missed} of {runs}")
 
 
 if __name__ == "__main__":
