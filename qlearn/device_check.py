@@ -47,9 +47,9 @@ class DeviceCheck(Run):
             return "Too little is known of depth. Raise the budget, or the profile's limit on it."
         if min(self.contrast.values()) == 1:
             return f'No noise showed to depth {max(self.contrast)}. If there is none, use "none".'
-        if self.fades_at is not None and self.fades_at <= _DEPTHS[1]:
+        if self.fades_at is not None:
             return 'The signal fades too soon for Grover steps to pay. Keep noise "any".'
-        return 'The signal outlasts several Grover steps, so noise "decay" may save queries.'
+        return 'The signal outlasted every depth tried, so noise "decay" may save queries.'
 
     def __str__(self) -> str:
         verdicts = {

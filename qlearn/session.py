@@ -40,8 +40,8 @@ _ASSUMPTIONS = {
 }
 _SPEED_UP = (
     "The device is not known to be ideal, so no Grover steps were used. For the quantum speed-up, "
-    'set noise to "decay" if its noise only fades the signal (`qlearn check-device` shows that), '
-    'or to "none" if it has none.'
+    'set noise to "none" if it has none, or to "decay" if the signal outlasts some tens of Grover '
+    "steps, which `qlearn check-device` shows."
 )
 
 JournalPath = str | PathLike[str] | None
