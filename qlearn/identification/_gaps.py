@@ -59,8 +59,8 @@ def explore_gaps(
             return
 
         arm = min(weakest, challenger, key=effort.__getitem__)
-        if tolerance.spans(floor, ceiling):
-            # A tie is called only among narrow intervals, so that its members really are tied.
+        # A tie is called only among narrow intervals, so that its members really are tied.
+        if tolerance.spans(floor, ceiling) and tolerance.spans(lower[arm], upper[arm]):
             loose = loose or [
                 other
                 for other in by_upper.down_to(floor)

@@ -78,6 +78,12 @@ def test_the_papers_instances(method, instance):
     assert errors <= most_failures(runs, delta)
 
 
+def test_q_gape_does_not_take_touching_intervals_for_a_tie():
+    # On QPE's grid these intervals touch exactly, and only the leader needs another round.
+    result = run([0.4] * 6 + [0.5], method="q-gape", estimator="qpe")
+    assert sum(result.queries_per_arm[arm] >= result.queries_per_arm[6] for arm in range(6)) == 0
+
+
 @given(
     st.lists(st.integers(0, 50), min_size=2, max_size=8),
     st.sampled_from(["q-elim", "q-gape"]),
