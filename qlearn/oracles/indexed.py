@@ -106,11 +106,12 @@ def from_circuit(
     oracle = Oracle(source, **success)
 
     circuit = oracle.standard()
+    # An index wire that no gate touches is not among the oracle's wires, and still counts.
     order = index + [wire for wire in oracle.wires if wire not in index]
     places = [order.index(wire) for wire in oracle.wires]
     gates = tuple(circuit.placed(places, circuit.parameters))
     measured = tuple(places[wire] for wire in circuit.measured)
-    indexed = IndexedCircuit(Circuit(gates, circuit.width, measured, circuit.good), len(index))
+    indexed = IndexedCircuit(Circuit(gates, len(order), measured, circuit.good), len(index))
     # Working out the states refuses a circuit that moves its index, before any query is paid.
     _ = indexed.states
     return indexed, oracle.reward_range or (0.0, 1.0)

@@ -235,3 +235,15 @@ def test_bad_input_is_refused_with_its_cause(source, options, message):
 
 def test_it_cannot_be_taken_for_a_list_of_weak_oracles():
     assert not np.iterable(StrongOracle([0.1, 0.2]))
+
+
+@pytest.mark.parametrize("device", ["exact", "lightning.qubit"])
+@pytest.mark.parametrize("method", ["auto", "strong"])
+def test_an_index_wire_that_no_gate_touches_keeps_its_place(device, method):
+    def circuit():
+        qml.Identity("i")
+        qml.RY(0.6, "coin")
+        qml.CRY(1.2, ["j", "coin"])
+
+    oracle = StrongOracle(circuit, index=["i", "j"], flag="coin", arms=2)
+    assert qlearn.best_arm(oracle, 1e-5, method, device=device, seed=0).arm == 1
