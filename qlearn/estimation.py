@@ -64,7 +64,7 @@ def estimate(
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class EstimationTask:
     """Checked settings, in the learner's units."""
 

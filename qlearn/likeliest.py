@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from qlearn.base import checks, plugins
 from qlearn.base.errors import InputError
-from qlearn.base.text import printable
+from qlearn.base.text import arm_label, printable
 from qlearn.lineup import line_up
-from qlearn.results import Run
+from qlearn.results import ROWS_SHOWN, Run, aligned
 from qlearn.session import JournalPath, Setup
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _METHODS = "qlearn.fixed_budget"
-_ROWS_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,18 +31,14 @@ class BestGuess(Run):
         return sorted(self.estimates, key=lambda name: (name != self.arm, -self.estimates[name]))
 
     def __str__(self) -> str:
-        shown = self.ranking()[:_ROWS_SHOWN]
+        shown = self.ranking()[:ROWS_SHOWN]
         rows = [("arm", "estimate", "queries")] + [
             (printable(name), f"{self.estimates[name]:.5f}", f"{self.queries_per_arm[name]:,}")
             for name in shown
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["{:<{w[0]}}  {:>{w[1]}}  {:>{w[2]}}".format(*row, w=widths) for row in rows]
-        if hidden := len(self.estimates) - len(shown):
-            lines.append(f"... and {hidden:,} more arms")
-        name = printable(self.arm) if isinstance(self.arm, str) else f"arm {self.arm}"
+        lines = aligned(rows, left=1, arms=len(self.estimates))
         cost, _, *notes = self.footer()
-        verdict = f"The likeliest best is {name}. A fixed budget gives no guarantee."
+        verdict = f"The likeliest best is {arm_label(self.arm)}. A fixed budget gives no guarantee."
         return "\n".join(
             [*lines, "", verdict, cost, f"The choice rests on {self.assumes}.", *notes]
         )

@@ -1,18 +1,18 @@
 """What the public calls return."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from qlearn.base.angles import Floats
 from qlearn.base.protocols import Status
-from qlearn.base.text import printable
+from qlearn.base.text import arm_label, printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_ROWS_SHOWN = 20
+ROWS_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +137,7 @@ class Identification(Run):
 
     def table(self) -> list[tuple[str, ...]]:
         """The header, then a row for each of the leading arms."""
-        shown = self.ranking()[: max(_ROWS_SHOWN, len(self.arms))]
+        shown = self.ranking()[: max(ROWS_SHOWN, len(self.arms))]
         digits = decimals(
             min(upper - lower for lower, upper in map(self.intervals.__getitem__, shown))
         )
@@ -155,17 +155,7 @@ class Identification(Run):
         ]
 
     def __str__(self) -> str:
-        table = self.table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  ".join(
-                cell.ljust(width) if place < 2 else cell.rjust(width)
-                for place, (cell, width) in enumerate(zip(row, widths, strict=True))
-            )
-            for row in table
-        ]
-        if hidden := len(self.estimates) - (len(table) - 1):
-            lines.append(f"... and {hidden:,} more arms")
+        lines = aligned(self.table(), left=2, arms=len(self.estimates))
         return "\n".join([*lines, "", self.verdict(), *self.footer()])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -173,6 +163,21 @@ class Identification(Run):
         from qlearn.plots.intervals import plot_history
 
         return plot_history(self, ax)
+
+
+def aligned(table: Sequence[Sequence[str]], left: int, arms: int) -> list[str]:
+    """Lines for a header and rows of some of `arms` arms. The first `left` columns are text."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if place < left else cell.rjust(width)
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        for row in table
+    ]
+    if hidden := arms - (len(table) - 1):
+        lines.append(f"... and {hidden:,} more arms")
+    return lines
 
 
 def decimals(width: float) -> int:
@@ -186,7 +191,7 @@ def confidence(delta: float) -> str:
 
 
 def _listed(names: tuple[Hashable, ...]) -> str:
-    shown = [printable(name) if isinstance(name, str) else f"arm {name}" for name in names[:10]]
+    shown = [arm_label(name) for name in names[:10]]
     return ", ".join(shown) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qlearn.arms import Backend, MeteredArms
-from qlearn.backends.exact import ExactBackend
+from qlearn.backends.exact import ExactBackend, is_exact
 from qlearn.backends.journal import Journal, JournalledBackend
 from qlearn.backends.profiles import NOISE_LEVELS
 from qlearn.base import checks
@@ -208,10 +208,9 @@ class Session:
 
 
 def _targets(devices: list[Any]) -> list["Target"]:
-    is_exact = [isinstance(each, str) and each.strip().lower() == "exact" for each in devices]
-    if all(is_exact):
+    if all(map(is_exact, devices)):
         return []
-    if any(is_exact):
+    if any(map(is_exact, devices)):
         raise InputError('"exact" cannot be mixed with devices. Give those arms lightning.qubit.')
     from qlearn.backends.target import open_target
 

@@ -7,6 +7,7 @@ import numpy as np
 import pennylane as qml
 
 from qlearn.backends.metered import MeteredTarget
+from qlearn.backends.target import counts_of
 from qlearn.base.amplification import Plan, phase_of
 from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
@@ -45,8 +46,7 @@ class ChoiceCircuits:
             gates(*arguments, self._wires)
             return qml.counts(wires=self._wires)
 
-        counts = self.target.qnode(circuit, len(self._wires), shots)()
-        return {int(bits, 2): int(count) for bits, count in counts.items() if count}
+        return counts_of(self.target.qnode(circuit, len(self._wires), shots)())
 
 
 def wires_on(target: MeteredTarget, arms: int) -> range:

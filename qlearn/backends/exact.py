@@ -9,6 +9,10 @@ import numpy as np
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request
 
 
+def is_exact(device: object) -> bool:
+    return isinstance(device, str) and device.strip().lower() == "exact"
+
+
 class ExactBackend:
     """An ideal device that knows each arm's angle θ and runs no circuit."""
 

@@ -24,10 +24,7 @@ class GroverMatrices:
             columns = qml.devices.qubit.apply_operation(gate, columns, is_state_batched=True)
         self._oracle = np.asarray(columns).reshape(size, size).T
 
-        readings = np.zeros(size, dtype=int)
-        for wire in circuit.measured:
-            readings = 2 * readings + (np.arange(size) >> (circuit.width - 1 - wire) & 1)
-        self._signs = np.where(np.isin(readings, circuit.good), -1.0, 1.0)
+        self._signs = np.where(circuit.is_good(), -1.0, 1.0)
         state = self._oracle[:, 0] / np.linalg.norm(self._oracle[:, 0])
         self._step = (2 * np.outer(state, state.conj()) - np.eye(size)) * self._signs
 

@@ -1,4 +1,4 @@
-"""What the estimators with a fixed plan share."""
+"""What the estimators share."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from qlearn.base.measurements import Request
-from qlearn.base.protocols import Arms
+from qlearn.base.protocols import Arms, Interval
 
 
 def all_shots(arms: Arms, requests: Sequence[Request]) -> list[Counter[int]]:
@@ -23,6 +23,14 @@ def all_shots(arms: Arms, requests: Sequence[Request]) -> list[Counter[int]]:
             )
         missing = {place: request for place, request in missing.items() if request.shots > 0}
     return totals
+
+
+def settled(guess: float, lower: float, upper: float, epsilon: float) -> Interval:
+    """The interval, with `guess` moved into it, and within ε of both ends if it can be."""
+    least, most = lower, upper
+    if upper - lower <= 2 * epsilon:
+        least, most = max(lower, upper - epsilon), min(upper, lower + epsilon)
+    return Interval(float(np.clip(guess, least, most)), lower, upper)
 
 
 def runs_for_median(miss: float, delta: float) -> int:

@@ -9,7 +9,7 @@ from scipy.special import betaincinv, ndtri
 
 from qlearn.base.measurements import Amplified, Request
 from qlearn.base.protocols import Arms, Interval
-from qlearn.estimators._sampling import all_shots
+from qlearn.estimators._sampling import all_shots, settled
 
 NOISE = "any"
 
@@ -38,7 +38,5 @@ def estimate(
     intervals = []
     for counts in all_shots(arms, [Request(arm, Amplified(1), shots) for arm in which]):
         lower, upper = exact_bounds(counts[1], counts.total(), delta)
-        # The interval is lopsided, and both of its ends must be within ε of the value.
-        value = min(max(counts[1] / counts.total(), upper - epsilon), lower + epsilon)
-        intervals.append(Interval(value, lower, upper))
+        intervals.append(settled(counts[1] / counts.total(), lower, upper, epsilon))
     return intervals

@@ -14,6 +14,7 @@ from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms, Interval
 from qlearn.estimators import classical
+from qlearn.estimators._sampling import settled
 from qlearn.fading.model import EVIDENCE_RISK, FadingModel
 from qlearn.likelihood.allocation import Orders, affordable, allowance
 
@@ -83,11 +84,8 @@ class _Search:
 
     @property
     def interval(self) -> Interval:
-        least, most = self._lower, self._upper
-        if self.is_done:
-            least, most = max(least, most - self._epsilon), min(most, least + self._epsilon)
-        value = np.clip(mean_of(self._model.evidence.angles[0]), least, most)
-        return Interval(float(value), self._lower, self._upper)
+        guess = mean_of(self._model.evidence.angles[0])
+        return settled(guess, self._lower, self._upper, self._epsilon)
 
     def plan(self) -> list[Request]:
         return self._model.plan(Orders(_ONLY, self._doubts(), allowance(np.array([self._spent]))))

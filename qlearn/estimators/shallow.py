@@ -12,6 +12,7 @@ from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms, Interval
+from qlearn.estimators._sampling import settled
 from qlearn.likelihood.allocation import Orders, affordable, allowance
 from qlearn.likelihood.bets import Bets
 from qlearn.likelihood.ideal import IdealModel
@@ -59,12 +60,8 @@ class _Search:
 
     @property
     def interval(self) -> Interval:
-        least, most = self._lower, self._upper
-        if self.is_done:
-            reach = self._epsilon * (1 - 1e-9)
-            least, most = max(least, self._upper - reach), min(most, self._lower + reach)
-        value = np.clip(mean_of(self._model.evidence.angles[0]), least, most)
-        return Interval(float(value), self._lower, self._upper)
+        guess = mean_of(self._model.evidence.angles[0])
+        return settled(guess, self._lower, self._upper, self._epsilon * (1 - 1e-9))
 
     def plan(self) -> list[Request]:
         evidence = self._model.evidence

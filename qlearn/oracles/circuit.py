@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+from numpy.typing import NDArray
 from pennylane.operation import Operator
 
 #: A gate on up to this many wires may be handled as a dense matrix.
@@ -35,6 +36,14 @@ class Circuit:
         return [
             bind(gate, [next(values) for _ in gate.data]).map_wires(labels) for gate in self.gates
         ]
+
+    def is_good(self) -> NDArray[np.bool_]:
+        """For each basis state of all the wires, whether it succeeds."""
+        states = np.arange(2**self.width)
+        readings = np.zeros_like(states)
+        for wire in self.measured:
+            readings = 2 * readings + (states >> (self.width - 1 - wire) & 1)
+        return np.isin(readings, self.good)
 
     @cached_property
     def fingerprint(self) -> str:

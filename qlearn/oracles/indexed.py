@@ -54,11 +54,7 @@ class IndexedCircuit:
     @cached_property
     def is_good(self) -> NDArray[np.bool_]:
         """Which entries of `states` succeed."""
-        width = self.circuit.width
-        readings = np.zeros(2**width, dtype=int)
-        for wire in self.circuit.measured:
-            readings = 2 * readings + (np.arange(2**width) >> (width - 1 - wire) & 1)
-        return np.isin(readings, self.circuit.good).reshape(2**self.index_width, -1)
+        return self.circuit.is_good().reshape(2**self.index_width, -1)
 
     @cached_property
     def angles(self) -> Floats:

@@ -90,12 +90,9 @@ class Oracle:
             qml.QueuingManager.remove(reward)
             self.rewards = outcomes.reward_table(reward, read)
             self.reward_range = outcomes.range_of(self.rewards, reward_range)
-            read = [_unused("reward", labels)]
-            labels += read
+            labels.append(_unused("reward", labels))
         #: Every wire, with one more for a reward.
         self.wires = qml.wires.Wires(labels)
-        #: The wires that decide success.
-        self.measured_wires = qml.wires.Wires(read)
         self.device = device
 
     @classmethod

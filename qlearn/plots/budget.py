@@ -2,6 +2,7 @@
 
 from matplotlib.axes import Axes
 
+from qlearn.base.text import arm_label
 from qlearn.likeliest import BestGuess
 from qlearn.plots import style
 
@@ -16,7 +17,7 @@ def plot_best_guess(result: BestGuess, ax: Axes | None = None) -> Axes:
     queries = [result.queries_per_arm[name] for name in ranking]
     values = [result.estimates[name] for name in ranking]
     for place, name in enumerate(ranking[:_ARMS_NAMED]):
-        label = style.plain(name if isinstance(name, str) else f"arm {name}")
+        label = style.plain(arm_label(name))
         marker, size = ("o", 6) if place else ("*", 15)
         colour = style.series(place)["color"]
         ax.plot(queries[place], values[place], marker, markersize=size, color=colour, label=label)

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from qlearn.base.text import arm_label
 from qlearn.plots import style
 from qlearn.results import Estimate, Identification, confidence
 
@@ -20,7 +21,7 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
     places = {name: place for place, name in enumerate(result.estimates)}
     for index, name in enumerate(shown):
         arm = places[name]
-        label = name if isinstance(name, str) else f"arm {name}"
+        label = arm_label(name)
         look, bounds = style.series(index), (lower[:, arm], upper[:, arm])
         ax.plot(queries, values[:, arm], label=style.plain(label), marker=".", **look)
         # Early intervals all overlap, so they are told apart by their edges.

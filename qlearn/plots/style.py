@@ -12,7 +12,6 @@ from qlearn.base.text import printable
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 GREY = "#999999"
-COLOUR_MAP = "cividis"
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "") -> Axes:

@@ -9,6 +9,7 @@ import numpy as np
 from qlearn.adversarial import Learner
 from qlearn.adversarial._amplifier import Amplifier
 from qlearn.adversarial._maximum import find_maximum
+from qlearn.backends.exact import is_exact
 from qlearn.backends.exact_search import exact_search
 from qlearn.base import checks
 from qlearn.base.amplification import Indices, Plan
@@ -51,11 +52,10 @@ class Player:
         #: The shots whose counts make each law, or None if the arm is itself a measurement.
         self.shots: int | None = None
         self._is_trusted = kind.__module__.startswith("qlearn.")
-        is_exact = isinstance(device, str) and device.strip().lower() == "exact"
         if has_circuit:
             given = {name: value for name, value in settings.items() if name not in own}
-            self._open(device, is_exact, **given)
-        elif not is_exact:
+            self._open(device, **given)
+        elif not is_exact(device):
             raise InputError(
                 f"{kind.__name__} is classical and runs no circuit. Leave out device=."
             )
@@ -63,7 +63,6 @@ class Player:
     def _open(
         self,
         device: Any,
-        is_exact: bool,
         budget: int | None = None,
         shots: int | None = None,
         gain: float = 1.0,
@@ -74,7 +73,7 @@ class Player:
         self._delta = checks.number("leader_delta", leader_delta, 0, 1, strict=True)
         if checks.choice("leader", leader, ("classical", "quantum")) == "quantum":
             self.comparisons = np.zeros(len(self._rows), dtype=np.intp)
-        if is_exact:
+        if is_exact(device):
             if budget is not None or shots is not None or gain != 1:
                 raise InputError('budget, shots and gain need a device: "exact" runs no circuit.')
             return
