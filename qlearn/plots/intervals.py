@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from qlearn.base.text import arm_label
 from qlearn.plots import style
@@ -29,6 +30,11 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
         ax.plot(queries, np.transpose(bounds), linewidth=0.6, **look)
     if result.queries:
         ax.set_xscale("log")
+        # Over a decade or two, matplotlib's own labels run into each other.
+        if queries[-1] < 300 * queries[0]:
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:,.0f}")
+            ax.xaxis.set_minor_formatter(NullFormatter())
     style.outside_legend(ax)
     return ax
 
