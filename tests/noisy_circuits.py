@@ -5,11 +5,12 @@ from functools import cache, partial
 import numpy as np
 import pennylane as qml
 from noisy_laws import simulated
+from scipy.optimize import differential_evolution
 
 import qlearn
 from qlearn.backends.profiles import Channels, Profile
 from qlearn.base.measurements import Amplified, Blank
-from qlearn.fading.hypotheses import Boxes
+from qlearn.fading.hypotheses import Cells, read_out
 
 # The channels after each gate, and the chance that a measured 1 is read as 0.
 NOISES = {
@@ -65,21 +66,32 @@ def obeys_model(law, depths):
     """Whether one point of the model's unknowns allows the law at a plain run and these depths."""
     misread = law(Blank(0)) + law(Blank(1))
     chances = np.array([[law(Amplified(depth))] for depth in (1, *depths)])
-    depths, rng = np.array(depths), np.random.default_rng(0)
+    depths = np.array(depths)
 
-    def misses(boxes):
-        ranges = zip(boxes.plain_range(misread), boxes.deep_range(depths, misread), strict=True)
-        low, high = (np.vstack(ends) for ends in ranges)
+    def misses(unknowns):
+        angle, loss, odd, even = unknowns
+        points = Cells(np.array([angle, angle]), 10 ** np.array([loss, loss]))
+        floor = points.are_tied() * (0.5 + np.abs(odd - 0.5))
+        drifts = np.array([floor + even * (1 - floor), odd])[depths % 2, None, None]
+        deep = points.deep_range(depths[:, None, None, None], drifts)
+        bounds = np.concatenate([points.plain_range(odd)[:, None], deep], axis=1)[:, :, 0, 0]
+        low, high = read_out(bounds, misread)
         return np.maximum(low - chances, chances - high).max(axis=0)
 
-    boxes = Boxes.covering()
-    for step in range(60):
-        boxes = boxes.take(np.flatnonzero(misses(boxes) <= 0))
-        by_point = misses(boxes.points(rng))
-        if not len(by_point) or by_point.min() <= 0:
-            return len(by_point) > 0
-        boxes = boxes.take(np.argsort(by_point)[:5000]).halves([0, 1, 0, 2, 3][step % 5])
-    return False
+    angle = np.arcsin(np.sqrt(chances[0, 0]))
+    angles = np.clip([angle - 0.3, angle + 0.3], 0, np.pi / 2)
+    found = differential_evolution(
+        misses,
+        [angles, (-5, 0), (0, 1), (0, 1)],
+        maxiter=150,
+        popsize=40,
+        seed=0,
+        callback=lambda intermediate_result: intermediate_result.fun <= 0,
+        polish=False,
+        updating="deferred",
+        vectorized=True,
+    )
+    return found.fun <= 0
 
 
 def reordered():

@@ -19,7 +19,7 @@ class LawBackend:
     """`laws[arm](measurement)` is the chance of outcome 1."""
 
     def __init__(self, laws, rng):
-        self.laws, self.rng = laws, rng
+        self.laws, self.rng, self.blanks = laws, rng, 0
 
     def max_shots(self, arm):
         return math.inf
@@ -29,18 +29,19 @@ class LawBackend:
 
     def run(self, requests):
         for place, (arm, measurement, shots) in enumerate(requests):
+            self.blanks += shots * isinstance(measurement, Blank)
             ones = int(self.rng.binomial(shots, np.clip(self.laws[arm](measurement), 0, 1)))
             yield {place: {0: shots - ones, 1: ones}}
 
 
-def fading(mean, contrast, drift=0.5):
+def fading(mean, contrast, even=0.5, odd=0.5):
     """The law of an arm of ideal `mean` whose contrast falls by the same factor with each query."""
     angle = math.asin(math.sqrt(mean))
 
     def law(measurement):
         if isinstance(measurement, Blank):
             return 0.0
-        sound = contrast**measurement.queries
+        sound, drift = contrast**measurement.queries, (even, odd)[measurement.queries % 2]
         return sound * math.sin(measurement.queries * angle) ** 2 + (1 - sound) * drift
 
     return law
@@ -96,7 +97,10 @@ def misread(law, error):
 
 def handle(laws, rng, budget=None, max_depth=math.inf, shared_readout=True):
     group = (lambda arm: 0) if shared_readout else (lambda arm: arm)
-    return MeteredArms(LawBackend(laws, rng), Ledger(len(laws), budget), max_depth, group)
+    backend = LawBackend(laws, rng)
+    arms = MeteredArms(backend, Ledger(len(laws), budget), max_depth, group)
+    arms.backend = backend
+    return arms
 
 
 def identify_shuffled(method, laws, seed, delta=0.05, tolerance=None, **limits):

@@ -15,7 +15,7 @@ from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms, Interval
 from qlearn.estimators import classical
 from qlearn.estimators._sampling import settled
-from qlearn.fading.model import EVIDENCE_RISK, FadingModel
+from qlearn.fading.model import FadingModel
 from qlearn.likelihood.allocation import Orders, affordable, allowance
 
 NOISE = "decay"
@@ -63,9 +63,8 @@ class _Search:
     ) -> None:
         self._epsilon = epsilon * (1 - 1e-9)
         self._classical_cost = classical.shots_for(epsilon, _RESERVE * delta)
-        delta *= 1 - _RESERVE
-        self._threshold = -math.log(EVIDENCE_RISK * delta)
-        self._model = FadingModel(arms, rng, [arm], delta)
+        self._delta = (1 - _RESERVE) * delta
+        self._model = FadingModel(arms, rng, [arm], self._delta)
         self._spent = self._plain_runs = 0
         self._bounds = _WHOLE
         self._lower, self._upper = 0.0, 1.0
@@ -98,6 +97,10 @@ class _Search:
         bounds = self._bounds if self._model.fits else _WHOLE
         self._bounds = self._model.evidence.narrowed(_ONLY, bounds, self._level(), self._threshold)
         self._lower, self._upper = mean_of(self._bounds[:, 0]).tolist()
+
+    @property
+    def _threshold(self) -> float:
+        return -math.log(self._model.share * self._delta)
 
     def _level(self) -> Floats:
         """The mean of the two one-sided martingales."""

@@ -4,92 +4,70 @@ No guarantee rests on any of this. The constants were tuned on random instances.
 """
 
 from collections import Counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.fading.fringes import Fringes, Wanted
-from qlearn.likelihood.evidence import Indices
+from qlearn.fading.doubts import FOCUS, Threats
+from qlearn.fading.forecasts import Forecaster
+from qlearn.fading.grids import sample
+from qlearn.fading.hypotheses import read_out
+from qlearn.likelihood.depths import ladder
 
-#: The depths on offer. They are few, since each one used gives a wrong explanation some freedom.
-DEPTHS = np.unique(np.geomspace(2, 3000, 110).round().astype(int))
 # Past these products of depth with spread and with loss, a shot is little better than a coin toss.
-_BLURRED, _FADED = 1.5, 0.6
+_BLURRED, _FADED = 1.9, 1.2
 # A shot's gain against an explanation is −ln E[(its law / forecast)^s] with this s.
-_EXPONENT = 0.4
-# An explanation's weight grows as exp(this × its doubt), and is zero this many nats past closing.
-_FOCUS, _CLOSED = 1.2, 1.5
-# Points drawn from the boxes in doubt, those of them that are aimed at, and the forecast's points.
-_CANDIDATES, _THREATS, _FORECASTS = 400, 80, 64
-# The shots that a depth is taken to have had already. The fewer, the more a new depth is avoided.
-_FRESH = 1.0
-# A batch is made of this many picks, and ends early once it should remove this share of the doubt.
-_PICKS, _AIM = 20, 0.4
+_EXPONENT = 0.22
+# The points that the forecast is made from.
+_FORECASTS = 64
+# A batch is made of this many picks.
+_PICKS = 5
+
+
+class Limits(NamedTuple):
+    deepest: float
+    #: About how many queries the batch may take.
+    allowance: float
+    #: Above 1 when the run has taken many batches, and wants more done in each.
+    haste: float
 
 
 def choose_shots(
-    fringes: Fringes,
-    wanted: Wanted,
-    misread: float,
-    depths: Indices,
-    allowance: float,
-    rng: np.random.Generator,
+    threats: Threats, forecaster: Forecaster, limits: Limits, aim: float, rng: np.random.Generator
 ) -> Counter[int]:
-    """The shots at each depth, for about `allowance` queries at most."""
-    forecaster, boxes = fringes.forecaster, fringes.boxes
-    doubts = wanted.doubts(boxes, fringes.wealth)
-    # Boxes are halved as shots arrive, so the shots aim at points in them.
-    weights = _weights(doubts) * (boxes.high - boxes.low).prod(axis=0) ** 0.25
-    points = boxes.take(_sample(weights, _CANDIDATES, rng)).points(rng)
-    weights = _weights(wanted.doubts(points, fringes.wealth_against(points)))
-    threats = points.take(_sample(weights, _THREATS, rng))
+    """The shots at each depth, which should gain `aim` nats if the limits allow.
 
-    deepest = min(_BLURRED / forecaster.spread, _FADED / forecaster.loss)
-    depths = depths[: np.searchsorted(depths, deepest) + 2]
-    forecast = forecaster.chances(depths, _sample(forecaster.masses, _FORECASTS, rng))[:, None]
-    low, high = threats.deep_range(depths, misread)
-    # A threat is credited with the law in its range that suits the outcomes, once they are known.
-    shots = np.array([[np.sum(forecaster.tallies.get(depth, 0))] for depth in depths]) + _FRESH
-    one = np.clip(forecast + (1 - forecast) / shots, low, high)
-    zero = 1 - np.clip(forecast - forecast / shots, low, high)
-    chances = wanted.chances(threats)
-    kept = np.vstack([_kept(forecaster.chance, chances, 1 - chances), _kept(forecast, one, zero)])
-    return _picks(np.append(1, depths), kept, allowance, max(doubts.max(), 0))
+    Each pick is made for the doubt that the picks before it are expected to leave.
+    """
+    allowance, aim = limits.allowance, limits.haste * aim
+    useful = min(_BLURRED / forecaster.spread, _FADED / forecaster.loss)
+    depths = ladder(min(max(useful, 4), limits.deepest), rng).astype(int)
+    deep = depths[1:]
+    forecast = forecaster.chances(deep, sample(forecaster.masses, _FORECASTS, rng))[:, None]
+    drifts = threats.drifts[deep % 2, None, None]
+    bounds = threats.points.deep_range(deep[:, None, None, None], drifts)[:, :, 0, 0]
+    laws = np.clip(np.clip(forecast, *read_out(bounds, threats.misread)), 0, 1)
+    kept = np.vstack([_kept(forecaster.chance, threats.chances), _kept(forecast, laws)])
 
-
-def _weights(doubts: Floats) -> Floats:
-    worst = doubts.max()
-    closed = np.exp(_FOCUS * (min(-worst, 0) - _CLOSED))
-    return np.maximum(np.exp(_FOCUS * np.maximum(doubts - worst, -100)) - closed, 0)
-
-
-def _picks(depths: Indices, kept: Floats, allowance: float, doubt: float) -> Counter[int]:
-    """Each pick is made for the doubt that the picks before it are expected to leave."""
     picks: Counter[int] = Counter()
     weights = np.ones(kept.shape[1])
-    wanted = _FOCUS * (_AIM * doubt + 0.5)
-    shots = np.maximum(allowance / _PICKS // depths, 1)
-    costs = shots * depths
-    factors = np.exp(np.clip(_FOCUS / _EXPONENT * shots[:, None] * np.log(kept + 1e-30), -50, 0.5))
-    while allowance > 0 and wanted > 0:
+    for left in range(_PICKS, 0, -1):
         weights /= weights.sum()
-        gains = -np.log(factors @ weights)
-        best = int((gains / costs).argmax()) if gains.max() > 0 else 0
-        picks[int(depths[best])] += int(shots[best])
-        weights *= factors[best]
-        allowance -= costs[best]
-        wanted -= gains[best]
+        gains = np.maximum(-np.log(kept @ weights) / _EXPONENT, 1e-12)
+        best = (gains / depths).argmax()
+        shots = min(allowance / depths[best], aim / gains[best])
+        if picks and shots < 0.5:
+            break
+        shots = max(round(shots / left), 1)
+        picks[int(depths[best])] += shots
+        allowance -= shots * depths[best]
+        aim -= shots * gains[best]
+        weights *= np.exp(np.maximum(shots * FOCUS / _EXPONENT * np.log(kept[best]), -30))
     return picks
 
 
-def _kept(forecast: Any, one: Floats, zero: Floats) -> Floats:
+def _kept(forecast: Floats | float, law: Floats) -> Floats:
     """The factor by which a shot is expected to shrink the weight of a threat with this law."""
     rest = 1 - _EXPONENT
-    one, zero = np.abs(one) ** _EXPONENT, np.abs(zero) ** _EXPONENT
-    return np.minimum(forecast**rest * one + (1 - forecast) ** rest * zero, 1.05)
-
-
-def _sample(weights: Floats, size: int, rng: np.random.Generator) -> Indices:
-    totals = np.cumsum(weights)
-    return np.searchsorted(totals, (np.arange(size) + rng.random(size)) / size * totals[-1])
+    return forecast**rest * law**_EXPONENT + (1 - forecast) ** rest * (1 - law) ** _EXPONENT

@@ -4,14 +4,14 @@ Any forecast that is made before a shot is valid, so this only affects how fast 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import betaln
+from scipy.linalg import toeplitz
+from scipy.special import rel_entr
 
-from qlearn.base.angles import RIGHT_ANGLE, Floats, angle_of, mean_of
-from qlearn.fading.hypotheses import best_fit, contrast, log_likelihood
+from qlearn.base.angles import RIGHT_ANGLE, Floats
+from qlearn.fading.hypotheses import contrast
 from qlearn.likelihood.evidence import Indices
 
 #: For each depth, the numbers of shots that gave 0 and 1.
@@ -19,22 +19,30 @@ Tallies = Mapping[int, Floats]
 
 # The prior favours little loss, since only then do deep shots matter.
 _LOSSES = np.array([2e-4, 1e-3, 2.5e-3, 4.5e-3, 7e-3, 0.011, 0.018, 0.03, 0.05, 0.1, 0.2, 0.5])
-_LOSS_PRIOR = np.log([12, 12, 14, 14, 13, 11, 8, 5, 3, 2, 2, 2])
+_LOSS_PRIOR = np.array([22, 17, 15, 13, 10, 8, 5, 3.5, 2.5, 2, 1, 1]) / 100
+# Arms on one device tend to have about the same loss. This is the chance that one does not.
+_UNLIKE = 0.1
+_ALIKE = toeplitz(np.exp(-1.5 * np.arange(len(_LOSSES))))
+_ALIKE /= _ALIKE.sum(axis=0)
 # Even depths drift to a high chance on several qubits, and all depths to ½ on one.
 _DRIFTS = np.array([0.06, 0.22, 0.36, 0.5, 0.63, 0.75, 0.88])[:, None]
-_DRIFT_PRIOR = np.log([[1, 2, 3, 44, 10, 20, 20], [10, 15, 12, 46, 8, 5, 4]])[:, :, None]
+_DRIFT_PRIOR = np.log([[0.3, 0.5, 1, 100, 14, 20, 20], [10, 15, 12, 100, 8, 5, 4]])[:, :, None]
+# The chance that the loss is below `least_loss`.
+_HARDLY = 0.1
 _FIRST_ANGLES = 75
 # A point is split in three if its width blurs it by this many standard errors, and it is
 # within this many nats of the best.
 _BLUR, _MATTERS = 1.0, 12.0
 # A point is forgotten this many nats below the best.
 _NEGLIGIBLE = 16.0
-# Each stretch of this width in the angle has its own forecasts. They weigh the points by the steps
-# from them to it, since the chances that are hardest to rule out are those near the truth.
-_ANCHORS = 800
-_ANCHOR = RIGHT_ANGLE / _ANCHORS
-_STEPS = np.arange(1 - _ANCHORS, _ANCHORS)
-_NEARNESS = np.where([_STEPS > 0, _STEPS < 0], 1, 0.05) / (np.abs(_STEPS) + 3)
+# Forecasts are made for these plain chances, in standard errors from the estimate. They weigh the
+# points by nearness, since the chances that are hardest to rule out are those near the truth.
+_ANCHORS = 2 * np.sinh(np.linspace(-2, 2, 33))
+_STEPS = _ANCHORS[:, None] - 2 * np.sinh(np.linspace(-2 - 1 / 16, 2 + 1 / 16, 34))
+# That weight falls as this power of the distance, and is this much less on the unexpected side.
+_POWER, _OTHER = 0.28, 0.025
+# After this many shots at a depth, their frequency has half the say. That can expose a misfit.
+_TRUSTED = 500
 
 
 class Forecaster:
@@ -47,11 +55,7 @@ class Forecaster:
         angle, self._classes = np.indices((_FIRST_ANGLES, len(_LOSSES))).reshape(2, -1)
         self._widths = np.full(len(angle), RIGHT_ANGLE / _FIRST_ANGLES)
         self._angles = (angle + 0.5) * self._widths
-        self._misread = misread
-        self._warm_up, self._plain_forecast = plain.copy(), 0.0
-        #: The logarithm of the probability that was forecast for all the deep shots.
-        self.log_forecast = 0.0
-        self._tilts = np.zeros((2, _ANCHORS))
+        self._misread, self._loss_prior = misread, _LOSS_PRIOR
         self._fits = self._log_likelihoods({}, slice(None))
         self._summarise()
 
@@ -61,49 +65,41 @@ class Forecaster:
         laws = self._law(depths[:, None], drifts[depths % 2], points)
         return np.clip(laws.mean(axis=1), 1e-4, 1 - 1e-4)
 
-    def observe(self, batch: Tallies) -> None:
-        # The batch's depths and shots were known beforehand, so the points may be suited to them.
-        for depth, tally in batch.items():
-            self._information += 4 * tally.sum() * (depth * contrast(_LOSSES, depth)) ** 2
-        self._refine()
-        gains = self._log_likelihoods(batch, slice(None))
-        after = self._log_masses + _log_sum(self._drifts + gains, 1).sum(axis=0)
-        forecast = _log_sum(after)
-        self.log_forecast += float(forecast)
-        self._tilts += self._tilt(after - forecast, self._log_masses)
-        if 1 in batch:
-            self._bet_on_plain(batch[1])
-        for depth, tally in batch.items():
-            self.tallies[depth] = self.tallies.get(depth, 0) + tally
-        self._fits += gains
-        self._summarise()
+    def forecasts(self, depth: int, suspects: Floats, side: int) -> Floats:
+        """The chance of outcome 1, for a bet against each of these plain chances.
 
-    def extra_wealth(self, edges: Floats) -> Floats:
-        """What the forecasts made for each chance add to the wealth against it, in nats.
-
-        It has the least between each two `edges`, which are angles, in a row for chances above the
-        true one and a row for those below. It includes the plain runs since this began.
+        They are suspected of being too high if `side` is 1, too low if it is −1, and either if 0.
         """
-        first = np.minimum(edges[:-1] // _ANCHOR, _ANCHORS - 1).astype(int)
-        tilts = np.minimum.reduceat(self._tilts, first, axis=1)
-        tilts[:, :-1] = np.minimum(tilts[:, :-1], self._tilts[:, first[1:]])
-        if not (runs := self.tallies[1] - self._warm_up).any():
-            return tilts
-        means = mean_of(edges)
-        return tilts + self._plain_forecast - best_fit(means[:-1], means[1:], *runs)
+        drift = (np.exp(self._drifts[depth % 2]) * _DRIFTS).sum(axis=0)
+        anchors = self.chance + self.spread * _ANCHORS
+        places = np.searchsorted(anchors, self._chances)
+        nearness = np.where(side * _STEPS >= 0, 1, _OTHER) * np.abs(_STEPS) ** -_POWER
+        ones, total = (
+            nearness @ np.bincount(places, weights, len(anchors) + 1)
+            for weights in (self.masses * self._law(depth, drift, slice(None)), self.masses)
+        )
+        seen = self.tallies.get(depth, np.zeros(2))
+        laws = np.clip(
+            (_TRUSTED * ones / total + seen[1]) / (_TRUSTED + seen.sum()), 1e-3, 1 - 1e-3
+        )
+        return np.interp(suspects, anchors, laws)
 
-    def _tilt(self, after: Floats, before: Floats) -> Floats:
-        """The gain of forecasts that expect the truth near each anchor, and on one side of it."""
-        anchors, places = np.unique(self._anchors, return_inverse=True)
-        masses = [np.bincount(places, np.exp(np.maximum(each, -200))) for each in (after, before)]
-        windows = sliding_window_view(_NEARNESS, _ANCHORS, axis=1)
-        sums = np.log(np.array(masses) @ windows[:, _ANCHORS - 1 - anchors])
-        return sums[:, 0] - sums[:, 1]
+    def learn_from(self, others: Sequence["Forecaster"]) -> None:
+        """Expect a loss like that of other arms on the device."""
+        logs = np.log(_LOSS_PRIOR) + sum(other._loss_evidence for other in others)
+        alike = _ALIKE @ np.exp(logs - _log_sum(logs))
+        self._loss_prior = _UNLIKE * _LOSS_PRIOR + (1 - _UNLIKE) * alike
 
-    def _bet_on_plain(self, tally: Floats) -> None:
-        chance = np.clip(self.chance, 1e-6, 1 - 1e-6)
-        beta = np.array([1 - chance, chance]) * (chance * (1 - chance) / self.spread**2 + 1)
-        self._plain_forecast += betaln(*(beta + tally)) - betaln(*beta)
+    def prepare(self, shots: Mapping[int, float]) -> None:
+        """Suit the points to a batch with these numbers of shots at each depth."""
+        for depth, count in shots.items():
+            self._information += 4 * count * (depth * contrast(_LOSSES, depth)) ** 2
+        self._refine()
+
+    def observe(self, depth: int, tally: Floats) -> None:
+        self.tallies[depth] = self.tallies.get(depth, 0) + tally
+        self._fits += self._log_likelihoods({depth: tally}, slice(None))
+        self._summarise()
 
     def _law(self, depth: Indices | int, drift: Floats | float, points: Indices | slice) -> Floats:
         blur = np.exp(-(np.minimum(depth * self._widths[points], 10) ** 2) / 6)
@@ -116,7 +112,7 @@ class Forecaster:
         sums = np.zeros((2, len(_DRIFTS), len(self._angles[points])))
         for depth, tally in tallies.items():
             if depth > 1:
-                sums[depth % 2] += log_likelihood(self._law(depth, _DRIFTS, points), *tally)
+                sums[depth % 2] += _log_likelihood(self._law(depth, _DRIFTS, points), *tally)
         return sums
 
     def _refine(self) -> None:
@@ -143,21 +139,29 @@ class Forecaster:
         own = (plain[1] + 0.5) / (plain.sum() + 1)
         noise = own * (1 - own) / (plain.sum() + 1)
         trust = noise / (noise + slack)
-        log_masses = trust * (log_likelihood(law, *plain) - log_likelihood(own, *plain))
-        log_masses += deep.sum(axis=0) + _LOSS_PRIOR[self._classes]
+        log_masses = trust * (_log_likelihood(law, *plain) - _log_likelihood(own, *plain))
+        log_masses += deep.sum(axis=0) + np.log(self._loss_prior)[self._classes]
         log_masses += np.log(self._widths * np.sqrt(trust))
         self._log_masses = log_masses - _log_sum(log_masses)
         self.masses = np.exp(np.maximum(self._log_masses, -200))
 
-        chances = own + trust * (law - own)
-        self._anchors = np.minimum(angle_of(chances) // _ANCHOR, _ANCHORS - 1).astype(int)
+        self._chances = chances = own + trust * (law - own)
         chance = self.masses @ chances
         #: The estimate of the plain chance, and its standard error.
         self.chance = float(chance)
         self.spread = math.sqrt(self.masses @ ((chances - chance) ** 2 + trust * slack))
         #: Its squared distance from the plain runs' own estimate, in their standard errors.
-        self.conflict = (chance - own) ** 2 / noise
+        self.conflict = 2 * rel_entr(plain, plain.sum() * np.array([1 - chance, chance])).sum()
         self.loss = math.exp(self.masses @ np.log(losses))
+        by_loss = np.bincount(self._classes, self.masses, len(_LOSSES))
+        #: The loss is hardly less than this.
+        self.least_loss = float(_LOSSES[np.searchsorted(by_loss.cumsum(), _HARDLY)])
+        evidence = by_loss / self._loss_prior
+        self._loss_evidence = np.log(evidence + _UNLIKE * evidence @ _LOSS_PRIOR)
+
+
+def _log_likelihood(chance: Floats, zeros: float, ones: float) -> Floats:
+    return ones * np.log(chance) + zeros * np.log(1 - chance)
 
 
 def _log_sum(logs: Floats, axis: int = 0) -> Floats:

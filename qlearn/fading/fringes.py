@@ -1,146 +1,118 @@
 """One arm's evidence from deep shots, against every explanation that the model allows.
 
-The wealth against an explanation is the probability that was forecast for the deep shots, over the
-greatest that it could give them. Boxes of explanations hold lower bounds on that, and those that
-stand in the way of an answer are halved, which tightens them.
+Each cell of explanations bets on each shot, at odds that are fair for one chance. An explanation
+with another chance pays the difference, so the logarithm of its wealth is linear in its law. The
+corners of a cell therefore bound all of it, and its halves can inherit that bound.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaln, chdtri
 
 from qlearn.base.angles import Floats
-from qlearn.fading.forecasts import Forecaster
-from qlearn.fading.grids import cells_at, least_between, least_covering
-from qlearn.fading.hypotheses import DRIFT, LOSS, Boxes, best_fit, contrast
-from qlearn.fading.readout import Readout
+from qlearn.fading.hypotheses import ANGLE, BANDS, LOSS, Cells, contrast, read_out
 
-# After each batch, up to this many boxes are halved, this many times over. They are those whose
-# doubt is within this many nats of the worst.
-_HALVED, _PASSES, _WINDOW = 150, 9, 2.0
-# A box is small enough at this size in standard errors, plus this much for each nat that is
-# missing, up to this many. The second part grows by itself again for each so many boxes.
-_FINEST, _LEEWAY, _MOST_MISSING, _CROWD = 0.1, 0.1, 8, 4000
-# The wealth against a chance that no open box allows. Any amount would be valid.
-_RULED_OUT = 60.0
-# The level of each test of fit, after each batch.
-_FALSE_ALARM = 5e-4
-_ROUNDING = 1e-14
+# No guarantee rests on the constants below, which were tuned on random instances.
+# The share of the bet that would grow fastest if the forecast were right.
+_BOLDNESS = 0.8
+# With σ the spread of the corners' chances: odds lean this many σ towards the forecast, and a bet
+# is as small as if the outcome's variance were greater by this many σ².
+_LEAN, _CAUTION = 0.3, 1.1
+# A cell is halved until a shot's phase, and its contrast, change by this much across it.
+_SWEEP, _FADE = 0.125, 0.13
+
+_ENDS = BANDS[:, :, None, None, None]
 
 
-class Wanted(NamedTuple):
-    """The wealth that would rule out the plain chances between each two `edges`."""
+class Fringes(NamedTuple):
+    """A lower bound on the logarithm of the wealth against each explanation.
 
-    edges: Floats
-    wealth: Floats
-    #: The readout error that explanations are taken to claim.
-    misread: float
+    It is the sum of what the even and the odd depths have won. Each band of drifts bets apart.
+    """
 
-    def doubts(self, boxes: Boxes, wealth: Floats) -> Floats:
-        """The nats missing against each box."""
-        first, last = (cells_at(self.edges, end) for end in boxes.plain_range(self.misread))
-        return -least_between(-self.wealth, first, last) - wealth
+    cells: Cells
+    #: With a perfect readout, shaped (even and odd, ends, bands, angles, losses, cells).
+    perfect: Floats
+    #: With a readout error of 1, at all corners alike. The wealth is linear in that error.
+    garbled: Floats
 
-    def chances(self, boxes: Boxes) -> Floats:
-        """The end of each box's plain chances that is more in doubt."""
-        ends = boxes.plain_range(self.misread)
-        at_low, at_high = (self.wealth[cells_at(self.edges, end)] for end in ends)
-        return np.where(at_low > at_high, *ends)
+    @classmethod
+    def fresh(cls) -> "Fringes":
+        cells = Cells.covering()
+        perfect = np.zeros((2, *BANDS.shape, 2, 2, cells.angles.shape[1]))
+        return cls(cells, perfect, perfect[:, :1, :, :1, :1].copy())
 
+    def take(self, which: Any) -> "Fringes":
+        cells = Cells(*(ends.take(which, axis=1) for ends in self.cells))
+        return Fringes(cells, self.perfect.take(which, axis=-1), self.garbled.take(which, axis=-1))
 
-class Fringes:
-    """A box is dropped for good once all the arm's shots give `decisive` evidence against it."""
+    def part(self, unknown: int, start: Floats, stop: Floats) -> "Fringes":
+        """Each cell, narrowed to these shares of its range of one unknown."""
 
-    def __init__(self, forecaster: Forecaster, readout: Readout, decisive: float) -> None:
-        self.forecaster, self._readout, self._decisive = forecaster, readout, decisive
-        self.boxes = Boxes.covering()
-        #: The logarithm of the least wealth in each box.
-        self.wealth = np.zeros(self.boxes.low.shape[1])
+        def narrowed(ends: Floats, axis: int) -> Floats:
+            first, last = np.moveaxis(ends, axis, 0)
+            return np.stack([first + share * (last - first) for share in (start, stop)], axis)
 
-    def fits(self) -> bool:
-        """Whether some box explains all the shots, and the fringes agree with the plain runs.
+        ends = list(self.cells)
+        ends[unknown] = narrowed(ends[unknown], 0)
+        return Fringes(Cells(*ends), narrowed(self.perfect, unknown - 3), self.garbled)
 
-        Giving up on deep shots is always safe, so this may raise more false alarms than δ.
+    def by_parity(self, misread: float) -> Floats:
+        return (1 - misread) * self.perfect + misread * self.garbled
+
+    def wealth(self, misread: float) -> Floats:
+        """The least over the even drifts, shaped (ends, odd bands, angles, losses, cells)."""
+        even, odd = self.by_parity(misread)
+        # Rising through the ends of the bands, the least from each one up.
+        least = even.swapaxes(0, 1).reshape(BANDS.size, *even.shape[2:])
+        for end in reversed(range(BANDS.size - 1)):
+            np.minimum(least[end], least[end + 1], out=least[end])
+        ends = np.arange(BANDS.size).reshape(-1, 2).T
+        tied = least[np.maximum(ends, BANDS.size - 1 - ends)]
+        return odd + np.where(self.cells.are_tied(), tied, least[0])
+
+    def plain_range(self) -> Floats:
+        """The least and the greatest chance before readout, each shaped like the wealth."""
+        return self.cells.plain_range(_ENDS)
+
+    def chances(self) -> tuple[Floats, Floats]:
+        """The same over each band of each cell, shaped (bands, cells)."""
+        low, high = self.plain_range()
+        return low.min(axis=(0, 2, 3)), high.max(axis=(0, 2, 3))
+
+    def refined(self, depths: Floats, coarseness: Floats) -> "Fringes":
+        """With cells halved until they suit these depths, or are `coarseness` times too large."""
+        fringes, depth = self, depths[:, None]
+        for unknown in LOSS, ANGLE:
+            while True:
+                angles, losses = fringes.cells
+                most, least = contrast(losses[:, None], depth)
+                sweep = depth * (angles[1] - angles[0]) * np.sqrt(most)
+                sizes = (most - least) / _FADE if unknown == LOSS else sweep / _SWEEP
+                is_cut = sizes.max(axis=0) > coarseness
+                if not is_cut.any():
+                    break
+                parents = np.repeat(np.arange(len(is_cut)), 1 + is_cut)
+                start = 0.5 * (np.diff(parents, prepend=-1) == 0)
+                stop = 1 - 0.5 * (np.diff(parents, append=-1) == 0)
+                fringes = fringes.take(parents).part(unknown, start, stop)
+                coarseness = coarseness[parents]
+        return fringes
+
+    def settle(self, depth: int, tally: Floats, forecast: Floats, misread: float) -> None:
+        """Bet on a run of shots. `tally` counts its zeros and ones, and the bets do not see it.
+
+        `forecast` is shaped (bands, cells).
         """
-        (depths, zeros, ones), plain = self._deep_tallies(), self.forecaster.tallies[1]
-        ranges = self.boxes.plain_range(self._readout.most)
-        explained = self.forecaster.log_forecast - self.wealth + best_fit(*ranges, *plain)
-        perfect = best_fit(0.0, 1.0, zeros, ones).sum() + best_fit(0.0, 1.0, *plain)
-        # Under the model, each of these is about χ² at most.
-        misfits = [2 * (perfect - explained.max(initial=-np.inf)), self.forecaster.conflict]
-        return bool(np.all(misfits < chdtri([len(depths) + 1, 1], _FALSE_ALARM)))
-
-    def update(self, wanted: Wanted) -> None:
-        """Weigh every box afresh from the totals, so that a halved box loses nothing."""
-        boxes, scores = self._open(self.boxes, wanted)
-        for _ in range(_PASSES):
-            _, misfits, doubts = scores
-            if not len(misfits):
-                break
-            # A bound needs to be tight only once it is near what is wanted. The boxes that fit
-            # best are halved too, or the test of fit could never fail.
-            worst, least = max(doubts.max(), 0), misfits.min()
-            blocks, fits_best = doubts > worst - _WINDOW, misfits < least + 1
-            near = np.flatnonzero(blocks | fits_best)
-            missing = np.where(blocks[near], worst, self._decisive - least)
-            sizes = self._sizes(boxes.take(near))
-            leeway = _LEEWAY * np.minimum(missing, _MOST_MISSING) * (1 + len(misfits) / _CROWD)
-            excess = sizes.max(axis=0) / (_FINEST + leeway)
-            order = np.argsort(-2 * np.log(excess) - np.maximum(doubts[near], worst - _WINDOW))
-            order = order[excess[order] > 1][:_HALVED]
-            if not len(order):
-                break
-            halves = boxes.take(near[order]).halves(sizes[:, order].argmax(axis=0))
-            halves, their_scores = self._open(halves, wanted)
-            rest = np.delete(np.arange(len(misfits)), near[order])
-            boxes = boxes.take(rest).joined(halves)
-            scores = np.hstack([scores.take(rest, axis=1), their_scores])
-        self.boxes, self.wealth = boxes, scores[0]
-
-    def wealth_against(self, boxes: Boxes) -> Floats:
-        depths, zeros, ones = self._deep_tallies()
-        fits = best_fit(*boxes.deep_range(depths, self._readout.most), zeros, ones)
-        return self.forecaster.log_forecast - fits.sum(axis=0, dtype=float)
-
-    def against_chances(self, edges: Floats, misreads: Floats) -> Floats:
-        """The least wealth against a plain chance between two edges, in a row for each misread."""
-        low, high = self.boxes.plain_range(0)
-        first, last = cells_at(edges, low - _ROUNDING), cells_at(edges, high + _ROUNDING)
-        unread = np.minimum(least_covering(first, last, self.wealth, len(edges) - 1), _RULED_OUT)
-        # The chances that readout could have turned into those of each cell.
-        misreads = misreads[:, None]
-        kept = 1 - misreads + _ROUNDING
-        first = cells_at(edges, (edges[:-1] - misreads) / kept)
-        return least_between(unread, first, np.maximum(cells_at(edges, edges[1:] / kept), first))
-
-    def _open(self, boxes: Boxes, wanted: Wanted) -> tuple[Boxes, Floats]:
-        """The boxes that are not ruled out, and rows of their wealth, misfit and doubt.
-
-        The misfit adds the plain runs, and a second forecast that is free of the model.
-        """
-        wealth, tallies = self.wealth_against(boxes), self.forecaster.tallies
-        free = betaln(*(np.array(list(tallies.values())).T + 0.5)) - math.log(math.pi)
-        misfits = wealth + free[0] - best_fit(*boxes.plain_range(self._readout.most), *tallies[1])
-        misfits += np.logaddexp(0, free[1:].sum() - self.forecaster.log_forecast) - math.log(2)
-        doubts = wanted.doubts(boxes, wealth)
-        kept = np.flatnonzero(misfits < self._decisive)
-        return boxes.take(kept), np.array([wealth, misfits, doubts]).take(kept, axis=1)
-
-    def _sizes(self, boxes: Boxes) -> Floats:
-        """About how many standard errors each box spans, along each of its unknowns."""
-        depths, zeros, ones = self._deep_tallies()
-        loss, shots = (boxes.low[LOSS] + boxes.high[LOSS]) / 2, 4 * (zeros + ones)[:, 0]
-        sound = contrast(loss, depths[:, None])
-        fringes = np.sqrt((shots * depths**2) @ sound**2)
-        drifts = np.sqrt(shots * (depths % 2 == np.arange(2)[:, None]) @ (1 - sound) ** 2)
-        rates = np.vstack([fringes, 0.6 * fringes, drifts])
-        rates[:DRIFT] += np.array([[1], [0.4]]) / self.forecaster.spread
-        rates[DRIFT + 1] += loss / self.forecaster.spread
-        return rates * (boxes.high - boxes.low)
-
-    def _deep_tallies(self) -> tuple[Any, Any, Any]:
-        tallies = self.forecaster.tallies
-        counts = np.array(list(tallies.values()), dtype=np.float32)[1:]
-        return np.array(list(tallies))[1:], counts[:, :1], counts[:, 1:]
+        bounds = self.cells.deep_range(depth, _ENDS)
+        middles = read_out(bounds.mean(axis=(1, 3, 4)), misread)
+        spread = bounds[1].std(axis=(0, 2, 3))
+        odds = np.clip(forecast, middles[0] - _LEAN * spread, middles[1] + _LEAN * spread)
+        odds = np.clip(odds, 1e-4, 1 - 1e-4)
+        stake = _BOLDNESS * (forecast - odds) / (odds * (1 - odds) + _CAUTION * spread**2)
+        # A shot multiplies the wealth by (1 + stake (outcome − odds)) / exp(stake (chance − odds)).
+        won = tally[0] * np.log1p(-stake * odds) + tally[1] * np.log1p(stake * (1 - odds))
+        staked = tally.sum() * stake
+        won, staked = (each[:, None, None] for each in (won + staked * odds, staked))
+        self.perfect[depth % 2] += won - staked * np.where(staked > 0, bounds[1], bounds[0])
+        self.garbled[depth % 2] += won - np.maximum(staked, 0)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from qlearn.base.protocols import Arms, Goal, Standing
-from qlearn.fading.model import EVIDENCE_RISK, FadingModel
+from qlearn.fading.model import FadingModel
 from qlearn.likelihood.race import race
 
 NOISE = "decay"
@@ -19,15 +19,18 @@ _MISFIT = (
     "The outcomes contradicted the model of fading noise, so the deep shots were set aside. The "
     'answer rests on plain runs alone. On this device, set noise to "any".'
 )
+_UNPAID = (
+    "Deep shots did not pay on this device, so the answer rests on plain runs alone. With noise "
+    'set to "any", such a run costs less.'
+)
 
 
 def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]:
     model = FadingModel(arms, rng, range(len(arms)), goal.delta, goal.m)
-    goal = replace(goal, delta=EVIDENCE_RISK * goal.delta)
     for standing in race(arms, goal, model):
         if not model.fits:
             break
-        yield standing
+        yield replace(standing, notes=(_UNPAID,)) if model.is_plain else standing
     else:
         return
     # A new race forgets the intervals that deep shots had narrowed.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.base.measurements import Counts, Request
+from qlearn.base.measurements import Blank, Counts, Request
 from qlearn.likelihood.evidence import Evidence, Indices, chunks
 from qlearn.likelihood.stopping import Verdict
 
@@ -70,7 +70,9 @@ class Allocator:
     def record(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None:
         self._batches += 1
         for request, outcome in zip(requests, counts, strict=True):
-            self._spent[request.arm] += request.measurement.queries * sum(outcome.values())
+            # Blanks serve all the arms that share them.
+            if not isinstance(request.measurement, Blank):
+                self._spent[request.arm] += request.measurement.queries * sum(outcome.values())
 
     def orders(self, verdict: Verdict, evidence: Evidence) -> Orders:
         spent = self._spent + 1

@@ -28,6 +28,8 @@ class IdealModel:
     It covers the arms in `which`, by default all. Orders and evidence number them from 0.
     """
 
+    share = 1.0
+
     def __init__(
         self,
         arms: Arms,

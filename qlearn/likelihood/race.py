@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -20,6 +21,10 @@ class Model(Protocol):
     @property
     def evidence(self) -> Evidence: ...
 
+    @property
+    def share(self) -> float:
+        """The share of δ at which the present evidence may be judged."""
+
     def plan(self, orders: Orders) -> list[Request]:
         """The next batch, most urgent first, with no shot that costs more than the budget left."""
 
@@ -30,10 +35,8 @@ def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator
     """Measure the arms in doubt until the stopping rule is met, or the budget is spent."""
     allocator = Allocator(len(arms), batched)
     bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
-    # Each of an arm's two martingales ever passes this with probability δ/2K at most.
-    threshold = math.log(2 * len(arms) / goal.delta)
     evidence = model.evidence
-    verdict = judge(evidence, goal)
+    verdict = judge(evidence, replace(goal, delta=model.share * goal.delta))
     while True:
         measured = np.zeros(0, dtype=np.intp)
         if verdict.status is None and arms.remaining >= 1:
@@ -45,8 +48,10 @@ def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator
             allocator.record(requests, counts)
             model.update(requests, counts)
             measured = np.unique([request.arm for request in requests])
-        evidence = model.evidence
-        verdict = judge(evidence, goal)
+        evidence, delta = model.evidence, model.share * goal.delta
+        verdict = judge(evidence, replace(goal, delta=delta))
+        # Each of an arm's two martingales ever passes this with probability δ/2K at most.
+        threshold = math.log(2 * len(arms) / delta)
         for some in chunks(measured):
             level = np.maximum(evidence.too_high[some], evidence.too_low[some])
             bounds[:, some] = evidence.narrowed(some, bounds[:, some], level, threshold)

@@ -19,13 +19,14 @@ from qlearn.instances import INSTANCES
 
 
 def race(method, laws, runs, **options):
-    """For each run: queries, batches, and whether it was separated, wrong and a misfit."""
+    """For each run: queries, batches, whether it was separated, wrong and a misfit, and blanks."""
     rows = []
     for seed in range(runs):
         last, is_right, arms = identify_shuffled(method, laws, seed, DELTA, **options)
         is_separated = last.status == "separated"
         is_wrong = is_separated and not is_right
-        rows.append((arms.spent, arms.batches, is_separated, is_wrong, bool(last.notes)))
+        is_misfit, blanks = "contradicted" in "".join(last.notes), arms.backend.blanks
+        rows.append((arms.spent, arms.batches, is_separated, is_wrong, is_misfit, blanks))
     return np.array(rows, dtype=float).T
 
 
@@ -34,22 +35,23 @@ def with_error(queries):
 
 
 def queries():
-    header("Arms", "Loss", "Readout", "top-two", "decay", "Ratio", "Batches", "Wrong", "Fell back")
+    header("Arms", "Loss", "Readout", "top-two", "decay", "Ratio", "Blanks", "Batches", "Wrong")
     for name, loss, error, runs in [
-        ("setting 3", 0.005, 0, 100),
+        ("setting 3", 0.005, 0, 60),
         ("setting 4", 0.005, 0, 200),
-        ("setting 3", 0.001, 0, 40),
+        ("setting 3", 0.001, 0, 20),
         ("close", 0.001, 0, 20),
-        ("setting 3", 0.02, 0, 40),
-        ("setting 3", 0.2, 0, 100),
-        ("setting 3", 0.005, 0.02, 100),
+        ("ladder 0.14", 0.005, 0, 60),
+        ("setting 3", 0.02, 0, 30),
+        ("setting 3", 0.2, 0, 60),
+        ("setting 3", 0.005, 0.02, 60),
     ]:
         laws = [misread(fading(mean, 1 - loss), error) for mean in INSTANCES[name]]
-        plain = race(top_two, laws, 200)[0]
-        spent, batches, _, wrong, misfits = race(decay, laws, runs)
+        plain = race(top_two, laws, 400)[0]
+        spent, batches, _, wrong, _, blanks = race(decay, laws, runs)
         ratio = spent.mean() / plain.mean()
-        figures = with_error(plain), with_error(spent), f"{ratio:.2f}", f"{batches.mean():.0f}"
-        counts = f"{wrong.sum():.0f} of {runs}", f"{misfits.sum():.0f}"
+        figures = with_error(plain), with_error(spent), f"{ratio:.2f}"
+        counts = f"{blanks.mean():,.0f}", f"{batches.mean():.0f}", f"{wrong.sum():.0f} of {runs}"
         row(name, f"{loss:.1%}", f"{error:.0%}", *figures, *counts)
 
 
@@ -87,7 +89,8 @@ def estimates(runs=20, delta=0.05):
         spent, missed = [], 0
         for seed in range(runs):
             rng = np.random.default_rng(seed)
-            law = fading(rng.uniform(0.1, 0.9), 1 - loss, drift=rng.uniform(0.1, 0.9))
+            mean, leak, side = rng.uniform([0.1, 0, -1], [0.9, 0.5, 1])
+            law = fading(mean, 1 - loss, even=0.5 + leak, odd=0.5 + side * leak)
             arms = handle([law], rng)
             ((_, lower, upper),) = decay_estimator.estimate(arms, [0], epsilon, delta, rng)
             spent.append(arms.spent)

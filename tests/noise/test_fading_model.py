@@ -1,5 +1,6 @@
 """The parts that the guarantee of "decay" rests on."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,80 +9,122 @@ from noisy_circuits import NOISES, law_of, obeys_model, pair, triple
 from noisy_laws import detuned, fading
 from support import most_failures
 
-from qlearn.base.measurements import Amplified
-from qlearn.fading.forecasts import Forecaster
-from qlearn.fading.fringes import Fringes, Wanted
-from qlearn.fading.grids import least_between, least_covering
-from qlearn.fading.hypotheses import Boxes
+import qlearn
+from qlearn.fading.curves import after_readout, before_readout
+from qlearn.fading.fringes import Fringes
+from qlearn.fading.grids import cells_at, least_between
+from qlearn.fading.hypotheses import ANGLE, BANDS, LOSS, Cells
 from qlearn.fading.readout import Readout
 
 DEPTHS = [2, 3, 4, 5, 8, 11]
 
 
-@pytest.mark.parametrize("circuit", [pair, triple])
+@pytest.mark.parametrize("circuit", [qlearn.Oracle.bernoulli, pair, triple])
 @pytest.mark.parametrize("noise", NOISES)
 def test_real_noisy_circuits_obey_the_model(circuit, noise):
     assert obeys_model(law_of(circuit, 0.3, noise), DEPTHS)
 
 
-def test_steps_that_turn_too_far_do_not():
-    assert not obeys_model(detuned(0.3, 0.05), DEPTHS)
+@pytest.mark.parametrize("law", [detuned(0.3, 0.05), fading(0.3, 0.9, even=0.5, odd=0.9)])
+def test_steps_that_turn_too_far_and_drifts_that_no_leak_explains_do_not(law):
+    assert not obeys_model(law, DEPTHS)
 
 
-def test_a_box_allows_the_law_of_each_point_in_it():
-    rng, depths = np.random.default_rng(0), np.array([2, 3, 7, 20, 151, 3000])
-    points = rng.random((4, 20_000)) ** [[1], [8], [1], [1]] * [[np.pi / 2], [1], [1], [1]]
-    below, above = rng.random((2, *points.shape)) ** 12
-    boxes = Boxes(points * (1 - below), points + above * ([[np.pi / 2], [1], [1], [1]] - points))
-    ranges = zip(boxes.plain_range(0.01), boxes.deep_range(depths, 0.01), strict=True)
-    low, high = (np.vstack(ends) for ends in ranges)
+def explanations(count, rng):
+    """Rows of angles, losses, even drifts and odd drifts, all of which the model allows."""
+    angle, loss, even, odd = rng.random((4, count)) ** [[1], [4], [2], [1]]
+    angle *= np.pi / 2
+    floor = (loss <= np.sin(2 * angle)) * (0.5 + abs(odd - 0.5))
+    return np.array([angle, loss, floor + even * (1 - floor), odd])
 
-    column = np.append(1, depths)[:, None]
-    angle, loss, even, odd = points
-    drift = np.where(column % 2, odd, even)
-    for spared in 0, 1:
-        law = drift + (1 - loss) ** (column - spared) * (np.sin(column * angle) ** 2 - drift)
-        assert np.all(low <= 0.99 * law)
-        assert np.all(law + 0.01 * (1 - law) <= high + 1e-7)
+
+def chances(points, depth, misread=0.0):
+    """The model's least and greatest chance, as docs/noise.md states them."""
+    angle, loss, drift = points[0], points[1], points[2 + depth % 2]
+    fringe = np.sin(depth * angle) ** 2 - drift
+    faded = np.sort([drift + (1 - loss) ** (depth - spared) * fringe for spared in (0, 1)], axis=0)
+    slack = 0.05 * loss + 0.0001 if depth == 1 else np.minimum(0.3 * loss, 0.04) + 0.0025
+    low, high = np.clip([faded[0] - slack, faded[1] + slack], 0, 1)
+    return np.array([(1 - misread) * low, misread + (1 - misread) * high])
+
+
+def wealth_at(fringes, points, misread):
+    """What the cells hold for these explanations."""
+    holds = [
+        (ends[0] <= at[:, None]) & (at[:, None] < ends[1])
+        for ends, at in zip(fringes.cells, points, strict=False)
+    ]
+    fringes = fringes.take(np.all(holds, axis=0).argmax(axis=1))
+    for unknown in ANGLE, LOSS:
+        start, stop = fringes.cells[unknown]
+        share = (points[unknown] - start) / (stop - start)
+        fringes = fringes.part(unknown, share, share)
+    total = 0
+    for won, drift in zip(fringes.by_parity(misread), points[2:], strict=True):
+        band = np.searchsorted(BANDS[1], drift)
+        first, last = won[:, band, 0, 0, np.arange(len(band))]
+        total += first + (last - first) * (drift - BANDS[0, band]) / np.diff(BANDS, axis=0)[0, band]
+    return total
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 7, 20, 151, 3000])
+def test_the_corners_of_a_cell_bound_the_law_of_each_point_in_it(depth):
+    rng = np.random.default_rng(depth)
+    points = explanations(20_000, rng)
+    below, above = rng.random((2, 2, points.shape[1])) ** 8 + 1e-9
+    starts, stops = points[:2] * (1 - below), points[:2] + above * ([[np.pi / 2], [1]] - points[:2])
+    cells, drift = Cells(*np.stack([starts, stops], axis=1)), points[2 + depth % 2]
+    corners = cells.plain_range(drift) if depth == 1 else cells.deep_range(depth, drift)
+    angle, loss = ([1 - share, share] for share in (points[:2] - starts) / (stops - starts))
+    low, high = np.einsum("balc,ac,lc->bc", corners, angle, loss)
+    least, most = chances(points, depth)
+    assert np.all(low <= least + 1e-9)
+    assert np.all(most <= high + 1e-9)
+
+
+@pytest.mark.parametrize("misread", [0, 0.05])
+def test_no_law_of_an_explanation_expects_to_win_against_it(misread):
+    points, plan = explanations(2000, np.random.default_rng(0)), [(3, 2), (4, 1), (9, 2)]
+    expected = 0
+    for outcomes in itertools.product(*(range(shots + 1) for _, shots in plan)):
+        fringes, odds, seen = Fringes.fresh(), np.ones((2, 1)), 0
+        for (depth, shots), ones in zip(plan, outcomes, strict=True):
+            fringes = fringes.refined(np.array([depth]), np.full(fringes.perfect.shape[-1], 3))
+            forecast = np.full(1, (0.1, 0.8)[seen % 2])
+            fringes.settle(depth, np.array([shots - ones, ones]), forecast, misread)
+            law, seen = chances(points, depth, misread), seen + ones
+            odds = odds * math.comb(shots, ones) * law**ones * (1 - law) ** (shots - ones)
+        expected += odds * np.exp(wealth_at(fringes, points, misread))
+    assert expected.max() <= 1 + 1e-9
+    assert expected.max() > 0.97
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_wealth_against_a_chance_is_below_that_against_each_explanation_of_it(seed):
+    rng, fringes = np.random.default_rng(seed), Fringes.fresh()
+    for depth in 2, 3, 4, 5, 8, 11:
+        fringes = fringes.refined(np.array([depth]), np.full(fringes.perfect.shape[-1], 3))
+        law = fading(0.3, 0.98)(qlearn.Amplified(depth))
+        ones = rng.binomial(5, law)
+        fringes.settle(depth, np.array([5 - ones, ones]), np.full(1, law), 0.01)
+    edges, nodes = np.linspace(0, 1, 301), np.array([0, 0.02, 0.06])
+    wealths = np.array([fringes.wealth(node) for node in nodes])
+    curves = before_readout(edges, fringes.plain_range(), wealths, 0.3, 100)
+    bounds = after_readout(edges, nodes, curves, np.linspace(0, 0.06, 7))
+
+    points = explanations(10_000, rng)
+    for step, misread in enumerate(np.arange(6) / 100 + rng.random(6) / 100):
+        spans = cells_at(edges, chances(points, 1, misread))
+        margins = wealth_at(fringes, points, misread) - bounds[step, spans]
+        assert 0 <= margins.min() < 1
 
 
 def test_minima_over_ranges_are_exact():
     rng = np.random.default_rng(0)
     first, last = np.sort(rng.integers(37, size=(2, 25)), axis=0)
-    values, cells = rng.random(25), np.arange(37)[:, None]
-    holds = (first <= cells) & (cells <= last)
-    covering = np.where(holds, values, np.inf).min(axis=1)
-    assert np.array_equal(least_covering(first, last, values, 37), covering)
-    between = np.where(holds, covering[:, None], np.inf).min(axis=0)
-    assert np.array_equal(least_between(covering, first, last), between)
-
-
-def test_forecasts_for_each_chance_add_up_to_one():
-    edges, totals = np.linspace(0, np.pi / 2, 801)[1:-1] + 1e-4, 0
-    for ones in range(4):
-        forecaster = Forecaster(np.array([30.0, 20.0]), 0.0)
-        forecaster.observe({7: np.array([3.0 - ones, ones])})
-        logs = forecaster.log_forecast + forecaster.extra_wealth(np.repeat(edges, 2))[:, ::2]
-        totals += math.comb(3, ones) * np.exp(logs)
-    assert totals == pytest.approx(1)
-
-
-def test_the_wealth_against_the_true_chance_is_below_that_against_the_true_law():
-    law, rng, edges = fading(0.3, 0.98, drift=0.2), np.random.default_rng(0), np.linspace(0, 1, 401)
-    readout, forecaster = Readout(1, 5.0), Forecaster(np.array([70.0, 30.0]), 0.0)
-    for bit in 0, 1:
-        readout.observe(bit, {0: 5000})
-    fringes, truth = Fringes(forecaster, readout, 20.0), 0.0
-    true_cell = int(law(Amplified(1)) * 400)
-    for depth in [2, 3, 4, 5, 7, 9, 12, 15, 20, 23] * 2:
-        chance = law(Amplified(depth))
-        ones = rng.binomial(40, chance)
-        truth += ones * math.log(chance) + (40 - ones) * math.log(1 - chance)
-        forecaster.observe({depth: np.array([40.0 - ones, ones])})
-        fringes.update(Wanted(edges, np.where(abs(np.arange(400) - true_cell) < 20, -100, 3), 0.0))
-        (wealth,) = fringes.against_chances(edges, np.zeros(1))
-        assert wealth[true_cell] <= forecaster.log_forecast - truth
-    assert min(wealth[true_cell - 22], wealth[true_cell + 22]) > 3
+    values = rng.random(37)
+    least = [values[start : stop + 1].min() for start, stop in zip(first, last, strict=True)]
+    assert least_between(values, first, last).tolist() == least
 
 
 @pytest.mark.parametrize("rates", [(0.01, 0.01), (0, 0.03)])

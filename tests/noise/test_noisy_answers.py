@@ -12,6 +12,7 @@ from qlearn.base.protocols import Tolerance
 from qlearn.estimators import classical
 from qlearn.estimators import decay as decay_estimator
 from qlearn.identification import decay, shallow, top_two
+from qlearn.instances import INSTANCES
 
 # With so small a δ, a few runs can show a fault.
 DELTA = 1e-3
@@ -66,12 +67,36 @@ def test_heavy_noise_costs_little_more_than_plain_runs(contrast, error):
     assert spent(race(decay, laws, 8)[2]) < 1.6 * spent(race(top_two, laws, 30)[2])
 
 
-def test_a_misfit_falls_back_to_plain_runs_and_says_so():
-    # The fringes put the worse arm far ahead.
-    lasts, wrong, _ = race(decay, [detuned(0.52, -0.2), detuned(0.5, 0.2)], 3)
+@pytest.mark.parametrize("share", [0.2, 0.4])
+def test_fringes_that_put_the_worse_arm_far_ahead_give_way_to_plain_runs(share):
+    lasts, wrong, _ = race(decay, [detuned(0.52, -share), detuned(0.5, share)], 3)
     assert wrong <= most_failures(3, DELTA)
     assert all(last.status == "separated" for last in lasts)
-    assert any("contradicted the model" in note for last in lasts for note in last.notes)
+    assert any("plain runs alone" in note for last in lasts for note in last.notes)
+
+
+def test_a_misfit_falls_back_to_plain_runs_and_says_so():
+    def changing(before, after):
+        """Plain runs change their mean once the fringes are well known."""
+        law, deep = fading(before, 1), []
+
+        def chance(shot):
+            deep.extend([shot] * (shot.queries > 1))
+            return after if shot == Amplified(1) and len(deep) > 30 else law(shot)
+
+        return chance
+
+    (last,), wrong, _ = race(decay, [changing(0.5, 0.7), changing(0.502, 0.3)], 1)
+    assert (last.status, wrong) == ("separated", 0)
+    assert "contradicted the model" in last.notes[0]
+
+
+def test_depth_repays_its_blanks_at_half_a_percent_of_loss():
+    laws = [fading(mean, 0.995) for mean in INSTANCES["setting 3"]]
+    _, wrong, handles = race(decay, laws, 2)
+    assert wrong <= most_failures(2, DELTA)
+    assert all(arms.backend.blanks for arms in handles)
+    assert spent(handles) < 0.6 * spent(race(top_two, laws, 10)[2])
 
 
 def test_limits_are_kept_once_arms_go_deep():
@@ -102,7 +127,7 @@ def test_a_seed_repeats_a_deep_run():
 @pytest.mark.parametrize(
     ("law", "most_cost"),
     [
-        (fading(0.3, 0.999, drift=0.9), 0.5),
+        (fading(0.3, 0.999, even=0.9, odd=0.8), 0.5),
         (misread(fading(0.7, 0.9), 0.02), 1.3),
     ],
 )
