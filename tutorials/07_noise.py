@@ -60,8 +60,8 @@ print(qlearn.best_arm(arms, device=DEVICE, seed=1))
 # ## Depth where it pays
 #
 # With `noise="decay"`, qlearn learns how fast the fringes fade and how good the readout is. It
-# begins with plain runs, and goes deep only where the gap is small and the noise smaller still.
-# These two arms are far apart, so it stays with plain runs.
+# begins with plain runs, and stays deep only where the gap is small and the noise smaller still.
+# These two arms are far apart and the device is noisy, so there is nothing to gain.
 
 # %%
 print(qlearn.best_arm(arms, device=DEVICE, noise="decay", seed=1))
@@ -76,5 +76,6 @@ for noise in "any", "decay", "none":
     print(f"{noise:>5}: arm {result.arm} by {result.method}, {result.queries:,} queries")
 
 # %% [markdown]
-# If the deep shots contradict the model, `decay` sets them aside, finishes with plain runs and
-# says so in `result.notes`. docs/noise.md states the model, and what it cannot cover.
+# If the deep shots contradict the model or do not pay, `decay` sets them aside, finishes with
+# plain runs and says so in `result.notes`. docs/noise.md states the model, and what it cannot
+# cover.

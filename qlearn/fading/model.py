@@ -31,6 +31,11 @@ _DEEP_RISK = 1 - _READOUT_RISK - _PLAIN_RISK
 _WARM_UP, _WORTHWHILE = 20, 100
 # It stays deep while its doubts are farther than these multiples of its loss and readout error.
 _LOSS_MARGIN, _READOUT_MARGIN = 1.6, 4.5
+# Near 0 and 1, plain runs cost no more than the blanks would. That is at a variance below this
+# multiple of the distance to the doubts, and below a limit.
+_RARE, _MOST_RARE = 4.0, 0.05
+# Past this many queries in deep shots, an arm stops once they cost a share of what plain runs would.
+_PATIENCE, _OUTLAY = 20_000, 1 / 3
 # The most arms that another learns the device's loss from.
 _PEERS = 20
 # Past this loss, depth never pays.
@@ -189,9 +194,17 @@ class FadingModel:
         plain_costs = 2 * variance * doubts / distances**2
         if branch.forecaster.least_loss > _MOST_LOSS if branch else plain_costs.max() < _WORTHWHILE:
             return False
+        distance = distances[plain_costs.argmax()]
+        if not branch and mean * (1 - mean) < min(_RARE * distance, _MOST_RARE):
+            return False
+        # The model's slack can put a doubt out of reach of any depth.
+        if self._deep_queries[place] > max(
+            _PATIENCE, _OUTLAY * variance * self._ample / distance**2
+        ):
+            return False
         noise = _READOUT_MARGIN * self._readouts[place].estimate
         noise += _LOSS_MARGIN * branch.forecaster.least_loss if branch else 0
-        return distances[plain_costs.argmax()] >= noise and self._deepest(place) >= _SHALLOWEST
+        return distance >= noise and self._deepest(place) >= _SHALLOWEST
 
     def _plan_deep(
         self, place: int, doubts: Floats, halfway: float, allowance: float, haste: float
