@@ -26,7 +26,7 @@ _ALIKE = toeplitz(np.exp(-1.5 * np.arange(len(_LOSSES))))
 _ALIKE /= _ALIKE.sum(axis=0)
 # Even depths drift to a high chance on several qubits, and all depths to ½ on one.
 _DRIFTS = np.array([0.06, 0.22, 0.36, 0.5, 0.63, 0.75, 0.88])[:, None]
-_DRIFT_PRIOR = np.log([[0.3, 0.5, 1, 100, 14, 20, 20], [10, 15, 12, 100, 8, 5, 4]])[:, :, None]
+_DRIFT_PRIOR = np.log([[0.3, 0.5, 1, 100, 14, 20, 20], [10.0, 15, 12, 100, 8, 5, 4]])[:, :, None]
 # The chance that the loss is below `least_loss`.
 _HARDLY = 0.1
 _FIRST_ANGLES = 75

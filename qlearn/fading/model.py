@@ -34,7 +34,7 @@ _LOSS_MARGIN, _READOUT_MARGIN = 1.6, 4.5
 # Near 0 and 1, plain runs cost no more than the blanks would. That is at a variance below this
 # multiple of the distance to the doubts, and below a limit.
 _RARE, _MOST_RARE = 4.0, 0.05
-# Past this many queries in deep shots, an arm stops once they cost a share of what plain runs would.
+# Past this many queries in deep shots, an arm stops at a share of what plain runs would cost.
 _PATIENCE, _OUTLAY = 20_000, 1 / 3
 # The most arms that another learns the device's loss from.
 _PEERS = 20
