@@ -103,7 +103,7 @@ class FadingModel:
             if is_suspect or (self.is_plain and place not in closest):
                 continue
             if not self._does_depth_pay(place, doubts, halfways[place]):
-                self._gave_up |= {place} & self._branches.keys()
+                self._gave_up.add(place)
                 continue
             self._gave_up.discard(place)
             arm = self._which[place]
@@ -167,7 +167,7 @@ class FadingModel:
     def _has_depth_lost(self) -> bool:
         """Whether the closest arms are back to plain runs, and better off without their bets."""
         closest = self._closest()
-        if not self._gave_up >= self._branches.keys() & closest:
+        if any(place in self._branches and place not in self._gave_up for place in closest):
             return False
         losses = sum(self._gain(place, _WHOLE)[0] for place in closest)
         return bool(losses < math.log(_PLAIN_RISK / _DEEP_RISK))
@@ -192,19 +192,18 @@ class FadingModel:
         variance = mean * (1 - mean) + 1 / runs
         distances += branch.forecaster.spread if branch else 0.5 * math.sqrt(variance / runs)
         plain_costs = 2 * variance * doubts / distances**2
-        if branch.forecaster.least_loss > _MOST_LOSS if branch else plain_costs.max() < _WORTHWHILE:
-            return False
         distance = distances[plain_costs.argmax()]
-        if not branch and mean * (1 - mean) < min(_RARE * distance, _MOST_RARE):
-            return False
-        # The model's slack can put a doubt out of reach of any depth.
-        if self._deep_queries[place] > max(
-            _PATIENCE, _OUTLAY * variance * self._ample / distance**2
-        ):
-            return False
         noise = _READOUT_MARGIN * self._readouts[place].estimate
-        noise += _LOSS_MARGIN * branch.forecaster.least_loss if branch else 0
-        return distance >= noise and self._deepest(place) >= _SHALLOWEST
+        if branch:
+            loss = branch.forecaster.least_loss
+            noise += _LOSS_MARGIN * loss
+            # The model's slack can put a doubt out of reach of any depth.
+            outlay = max(_PATIENCE, _OUTLAY * variance * self._ample / distance**2)
+            may_pay = loss <= _MOST_LOSS and self._deep_queries[place] <= outlay
+        else:
+            is_rare = mean * (1 - mean) < min(_RARE * distance, _MOST_RARE)
+            may_pay = plain_costs.max() >= _WORTHWHILE and not is_rare
+        return may_pay and distance >= noise and self._deepest(place) >= _SHALLOWEST
 
     def _plan_deep(
         self, place: int, doubts: Floats, halfway: float, allowance: float, haste: float

@@ -19,7 +19,7 @@ class Readout:
 
     def __init__(self, sharers: int, decisive: float) -> None:
         # The stopping rule multiplies the evidence of two arms, so each may count half of this.
-        self.share = 1.0 if sharers == 1 else 0.5
+        self._share = 1.0 if sharers == 1 else 0.5
         self._decisive = decisive
         #: The blanks of zeros, the blanks of ones, and the misreadings among both.
         self.tally: Floats = np.zeros(3)
@@ -37,7 +37,7 @@ class Readout:
 
     def against(self, errors: Floats) -> Floats:
         """One arm's share of the evidence against these errors. It rises with the error."""
-        return self.share * self._wealth(errors)
+        return self._share * self._wealth(errors)
 
     def _wealth(self, errors: Floats) -> Floats:
         # At least this many misreadings are expected, even if a device drops shots of one kind.
