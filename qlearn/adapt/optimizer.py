@@ -1,30 +1,38 @@
 """PennyLane's adaptive optimizer, with each gate chosen by `select`."""
 
-from collections.abc import Iterable
+import copy
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 import pennylane as qml
 from pennylane.measurements import ExpectationMP
 from pennylane.operation import Operator
+from pennylane.pauli import PauliSentence
+from pennylane.tape import QuantumScript
 
-from qlearn.adapt.gradients import checked_pool
+from qlearn.adapt.generators import Action
+from qlearn.adapt.gradients import gradient_after
+from qlearn.adapt.pool import angle_of, at_angle, checked_pool, has_one_angle, without_matrix
 from qlearn.adapt.selection import OperatorChoice, select
 from qlearn.api.options import TariffLike
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError
+from qlearn.circuits.observables import hermitian_sentence
 
 
 class AdaptiveOptimizer(qml.AdaptiveOptimizer):
     """Takes the place of `qml.AdaptiveOptimizer`, and chooses each gate with a stated confidence.
 
-    The new gate's angle is then trained on the QNode's own device, as PennyLane trains it. Those
+    The new gate's angle is then trained by gradient descent on the QNode's own device. Those
     runs are not counted, and no budget of qlearn's limits them.
 
     Args:
         param_steps: The steps of gradient descent on each new angle.
-        stepsize: Their size.
+        stepsize: Their size, for a gate such as `qml.RX` whose generator's eigenvalues span 1. If
+            they span ω, it is divided by ω².
         delta: The most that the chance of a false claim may be, in each selection.
         tolerance: By how much another gradient may exceed the chosen one. By default it is about
             a tenth of the largest gradient.
@@ -107,7 +115,8 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         Args:
             circuit: A QNode of no arguments that returns one `qml.expval`.
             operator_pool: Gates with one angle each.
-            drain_pool: Leave out the gates that the circuit already has.
+            drain_pool: Leave out the gates that the circuit already has, at any angle and under
+                any name.
             params_zero: Start the new angle at 0, and not at the one that it has in the pool.
 
         Returns:
@@ -119,24 +128,65 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
             InputError: The circuit does not return one `qml.expval`; and those of `select`.
         """
         pool, tape = checked_pool(operator_pool), _tape_of(circuit)
+        energy = hermitian_sentence(tape.measurements[0].obs)
         if drain_pool:
-            used = {(gate.name, gate.wires) for gate in tape.operations}
-            pool = [gate for gate in pool if (gate.name, gate.wires) not in used]
+            used = set(_directions(tape.operations))
+            pool = [gate for gate in pool if Action(at_angle(gate, 0.0)).direction not in used]
         if pool:
             # A journal knows its run by the seed, so an unseeded script must give none.
             seed = int(self._rng.integers(2**63)) if self._is_seeded else None
-            self.selections.append(self._select(circuit, tape.measurements[0].obs, pool, seed=seed))
+            self.selections.append(self._select(circuit, energy, pool, seed=seed))
         self.converged = not pool or self.selections[-1].converged
         if self.converged:
             return circuit, circuit(), 0.0
         choice = self.selections[-1]
         gate = pool[cast(int, choice.arm)]
-        grown, energy, _ = super().step_and_cost(circuit, [gate], params_zero=params_zero)
-        return grown, energy, abs(choice.estimates[choice.arm])
+        gate = self._trained(circuit, energy, at_angle(gate, 0.0) if params_zero else gate)
+        return _extended(circuit, gate), circuit(), abs(choice.estimates[choice.arm])
+
+    def _trained(self, circuit: qml.QNode, energy: PauliSentence, gate: Operator) -> Operator:
+        """Each gradient is measured as i[H, G], since PennyLane's own is 0 for some gates."""
+        for _ in range(self.param_steps):
+            action = Action(gate)
+            if not (gradient := gradient_after(energy, action)):
+                break
+            slope = float(_extended(circuit, gate, gradient)())
+            # The curvature grows with the frequency's square, so this step suits any weight of G.
+            gate = at_angle(gate, angle_of(gate) - self.stepsize * slope / action.frequency**2)
+        return gate
 
 
-def _tape_of(circuit: Any) -> qml.tape.QuantumScript:
-    tape = qml.workflow.construct_tape(circuit)() if isinstance(circuit, qml.QNode) else None
+@qml.QueuingManager.stop_recording()
+def _extended(circuit: qml.QNode, gate: Operator, read: PauliSentence | None = None) -> qml.QNode:
+    """The QNode with one more gate, and with the mean of `read` in place of its own."""
+    added = without_matrix(gate)
+    finals = None if read is None else [qml.expval(read.operation())]
+
+    @qml.transform
+    def extend(tape: QuantumScript) -> tuple[list[QuantumScript], Any]:
+        operations = [*tape.operations, added]
+        return [tape.copy(operations=operations, measurements=finals or tape.measurements)], _only
+
+    extended = copy.copy(circuit)
+    extended.func = extend(circuit.func)
+    return extended
+
+
+def _only(results: Any) -> Any:
+    return results[0]
+
+
+def _directions(operations: Iterable[Operator]) -> Iterator[Hashable]:
+    for gate in filter(has_one_angle, operations):
+        # What no pool may hold drains nothing.
+        with suppress(InputError):
+            yield Action(*checked_pool([at_angle(gate, 0.0)])).direction
+
+
+def _tape_of(circuit: Any) -> QuantumScript:
+    """As it was written, since a transform may take its gates and its observable apart."""
+    is_qnode = isinstance(circuit, qml.QNode)
+    tape = qml.workflow.construct_tape(circuit, level="top")() if is_qnode else None
     finals: Any = getattr(tape, "measurements", ())
     if len(finals) != 1 or not isinstance(finals[0], ExpectationMP) or finals[0].obs is None:
         raise InputError("The circuit must be a QNode that returns one qml.expval: the energy.")

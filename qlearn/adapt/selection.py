@@ -8,7 +8,8 @@ from typing import Any
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence, PauliWord
 
-from qlearn.adapt.gradients import checked_pool, gradient_observables
+from qlearn.adapt.gradients import gradient_observables
+from qlearn.adapt.pool import checked_pool
 from qlearn.algorithms.paired.values import GoodEnough
 from qlearn.api.options import JournalPath, Options, TariffLike
 from qlearn.api.results import Identification, confidence
@@ -178,8 +179,12 @@ def _choice(found: Identification, count: int, threshold: float | None) -> Opera
         for each in found.history
     ]
     arm = found.arm if found.arm != count else max(estimates, key=lambda at: abs(estimates[at]))
-    converged = bool(threshold) and found.arm == count and found.status != "out-of-budget"
-    contenders = estimates if converged else [each for each in found.contenders if each != count]
+    # If the threshold's arm wins, no gradient exceeds its value by more than the tolerance met.
+    bound = None
+    if threshold and found.arm == count and found.tolerance is not None:
+        bound = (1 - _THRESHOLD_SLACK) * threshold + found.tolerance
+    converged = bound is not None and bound <= (threshold or 0) * (1 + 1e-9)
+    contenders = estimates if bound else [each for each in found.contenders if each != count]
     changed: dict[str, Any] = {
         "arm": arm,
         "arms": (arm,),
@@ -191,7 +196,7 @@ def _choice(found: Identification, count: int, threshold: float | None) -> Opera
         "history": tuple(history),
         "quantity": "gradient",
     }
-    if converged:
-        changed |= {"status": "within-tolerance", "tolerance": threshold}
+    if bound:
+        changed |= {"status": "within-tolerance", "tolerance": threshold if converged else bound}
     kept = {each.name: getattr(found, each.name) for each in fields(found)}
     return OperatorChoice(**kept | changed, threshold=threshold, converged=converged)

@@ -6,49 +6,143 @@ from support import entangled
 
 import qlearn
 from qlearn.adapt import AdaptiveOptimizer, select
+from qlearn.adapt.gradients import gradient_observables
+from qlearn.adapt.pool import checked_pool
 
 # Small enough that a seed cannot matter.
 SURE = 1e-5
 ENERGY = qml.X("a") @ qml.Z(5) - 0.6 * qml.Y("b") + 0.8 * qml.X("new") @ qml.Z("a") + 3
+HOP = qml.FermiC(2) * qml.FermiA(0) - qml.FermiC(0) * qml.FermiA(2)
+HOPPING = qml.jordan_wigner(HOP, wire_map={0: "a", 1: 5, 2: "b"})
+MIXED = 0.4 * qml.X("a") + 0.7 * qml.Z("a") @ qml.Y("b")
 
 
-def slope(circuit, hamiltonian, gate):
+class Squared(qml.operation.Operation):
+    """Its rotation is not linear in its angle."""
+
+    @staticmethod
+    def compute_decomposition(angle, wires):
+        return [qml.RY(angle**2 + angle, wires[0]), qml.CNOT(wires)]
+
+
+class Layer(qml.operation.Operation):
+    """Its rotations do not commute, and its fixed gates do not cancel."""
+
+    @staticmethod
+    def compute_decomposition(angle, wires):
+        first = wires[0]
+        return [qml.T(first), qml.RX(2 * angle + 1, first), qml.CZ(wires), qml.RY(-angle, first)]
+
+
+GATES = {
+    "new wire": lambda angle: qml.RY(angle, "new"),
+    "IsingXY": lambda angle: qml.IsingXY(angle, ["a", "b"]),
+    "PauliRot": lambda angle: qml.PauliRot(angle, "XZ", ["b", 5]),
+    "word": lambda angle: qml.evolve(qml.X("a") @ qml.Y("b"), angle),
+    "weighted": lambda angle: qml.evolve(-1.7 * qml.Y("a"), angle),
+    "not commuting": lambda angle: qml.evolve(MIXED, angle),
+    "Jordan-Wigner": lambda angle: qml.evolve(1j * HOPPING, angle),
+    "anti-Hermitian": lambda angle: qml.exp(HOPPING, angle),
+    "CRY": lambda angle: qml.CRY(angle, [5, "a"]),
+    "control on 0": lambda angle: qml.ctrl(qml.RY(angle, "a"), 5, control_values=[0]),
+    "adjoint": lambda angle: qml.adjoint(qml.evolve(0.3 * qml.Y("a"), angle)),
+    "Trotter": lambda angle: qml.TrotterProduct(MIXED, angle, n=2),
+    "single": lambda angle: qml.FermionicSingleExcitation(angle, ["a", 5, "b"]),
+    "double": lambda angle: qml.FermionicDoubleExcitation(angle, ["a", 5], ["b", "new"]),
+    "own, not linear": lambda angle: Squared(angle, ["a", "b"]),
+    "own, linear": lambda angle: Layer(angle, ["a", "b"]),
+    "phase": qml.GlobalPhase,
+}
+
+
+def slope(circuit, hamiltonian, gate, angle):
     """By PennyLane's own simulation of the circuit with the gate."""
 
     @qml.qnode(qml.device("default.qubit"))
     def energy(step):
         circuit()
-        qml.ops.functions.bind_new_parameters(gate, [gate.data[0] + step])
+        qml.apply(qml.QueuingManager.stop_recording()(gate)(angle + step))
         return qml.expval(hamiltonian)
 
     return (energy(1e-5) - energy(-1e-5)) / 2e-5
 
 
-@pytest.mark.parametrize(
-    "gate",
-    [
-        qml.RY(0.0, "new"),
-        qml.IsingXY(0.7, ["a", "b"]),
-        qml.PauliRot(0.0, "XZ", ["b", 5]),
-        qml.evolve(qml.X("a") @ qml.Y("b"), 0.0),
-        qml.CRY(-0.4, [5, "a"]),
-        qml.FermionicSingleExcitation(0.3, ["a", 5, "b"]),
-        qml.RZ(0.0, "elsewhere"),
-    ],
-    ids=lambda gate: gate.name,
-)
-def test_a_gradient_is_that_of_the_gate_at_its_own_angle(gate):
-    pool = [gate, qml.RX(0.0, "b")]
-    slopes = [slope(entangled, ENERGY, each) for each in pool]
-    result = select(
-        entangled, ENERGY, pool, SURE, 0.01, "exact", seed=0, method="paired", threshold=None
-    )
-    assert result.arm == np.abs(slopes).argmax()
-    assert all(low <= slopes[arm] <= high for arm, (low, high) in result.intervals.items())
-    (observable,) = qlearn.adapt.gradients.gradient_observables(ENERGY, [gate])
+@pytest.mark.parametrize("angle", [0.0, 0.7])
+@pytest.mark.parametrize("name", GATES)
+def test_a_gradient_is_that_of_the_gate_at_its_own_angle(name, angle):
+    (observable,) = gradient_observables(ENERGY, checked_pool([GATES[name](angle)]))
     wires = ["a", 5, "b", "new"]
     state = qml.matrix(entangled, wire_order=wires)()[:, 0]
-    assert np.vdot(state, observable.to_mat(wires) @ state) == pytest.approx(slopes[0], abs=1e-7)
+    expected = slope(entangled, ENERGY, GATES[name], angle)
+    assert np.vdot(state, observable.to_mat(wires) @ state) == pytest.approx(expected, abs=1e-7)
+
+
+def test_the_intervals_hold_the_gradients_of_every_kind_of_gate():
+    gates = [*GATES.values(), lambda angle: qml.RZ(angle, "elsewhere")]
+    slopes = np.array([slope(entangled, ENERGY, gate, 0.0) for gate in gates])
+    pool = [gate(0.0) for gate in gates]
+    result = select(entangled, ENERGY, pool, SURE, 0.05, "exact", seed=0, method="paired")
+    assert abs(slopes[result.arm]) >= np.abs(slopes).max() - 0.05
+    assert all(low <= slopes[arm] <= high for arm, (low, high) in result.intervals.items())
+
+
+def test_a_wide_excitation_needs_no_matrix():
+    """A matrix would have 2⁶⁰ entries. With the modes between empty, it is a Givens rotation."""
+    hop = qml.FermiC(29) * qml.FermiA(0)
+    pool = [
+        qml.FermionicSingleExcitation(0.4, range(30)),
+        qml.evolve(qml.jordan_wigner(0.5j * (hop - hop.adjoint())), 0.4),
+    ]
+    for gradient in gradient_observables(qml.Z(0), checked_pool(pool)):
+        diagonal = {word: c for word, c in gradient.items() if set(word.values()) == {"Z"}}
+        mean = sum(-c if 0 in word else c for word, c in diagonal.items())
+        assert mean == pytest.approx(np.sin(0.4))
+
+
+def test_a_global_phase_has_no_gradient():
+    result = select(qml.H(0), qml.Z(0), [qml.GlobalPhase(0.0)], threshold=0.01, seed=0)
+    assert (result.converged, result.estimates) == (True, {0: pytest.approx(0, abs=1e-9)})
+
+
+def test_convergence_is_not_claimed_on_a_coarser_tie_than_it_needs():
+    def coarse(arms, goal, rng):
+        middle = np.full(len(arms), 0.5)
+        yield qlearn.Standing(middle, middle - 0.1, middle + 0.1, "within-tolerance", top=[1])
+
+    result = select(qml.RY(0.1, 0), qml.Z(0), [qml.RY(0.0, 0)], threshold=0.01, method=coarse)
+    assert (result.converged, result.arm) == (False, 0)
+    assert result.tolerance > np.sin(0.1)
+
+
+@pytest.mark.parametrize(
+    "generator",
+    [qml.Y(0) @ qml.X(1), 6 * qml.Y(0) @ qml.X(1), qml.X(0) @ qml.Y(1) - qml.Y(0) @ qml.X(1)],
+)
+def test_the_optimizer_trains_a_gate_whatever_its_weight(generator):
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit():
+        qml.X(1)
+        return qml.expval(0.5 * qml.Z(1) + 1.2 * qml.X(0) @ qml.X(1) + 2)
+
+    optimizer = AdaptiveOptimizer(seed=0, delta=SURE, method="paired")
+    grown, before, _ = optimizer.step_and_cost(circuit, [qml.evolve(generator, 0.0)])
+    assert (before, grown()) == pytest.approx((1.5, 2 - np.hypot(0.5, 1.2)), abs=1e-5)
+
+
+def test_a_pool_is_drained_by_what_its_gates_do():
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit():
+        qml.BasisState([0], 0)
+        qml.PauliRot(0.1, "XY", [0, 1])
+        return qml.expval(qml.X(0))
+
+    again = [qml.PauliRot(0.0, "YX", [1, 0]), qml.evolve(-3 * qml.X(0) @ qml.Y(1), 0.0)]
+    pool = [*again, qml.PauliRot(0.0, "YZ", [0, 1])]
+    optimizer = AdaptiveOptimizer(seed=0, delta=SURE, method="paired")
+    grown, *_ = optimizer.step_and_cost(circuit, pool, drain_pool=True)
+    assert (optimizer.converged, len(optimizer.selections[0].estimates)) == (False, 1)
+    assert grown() < -0.99
+    assert optimizer.step_and_cost(grown, pool, drain_pool=True)[0] is grown
 
 
 def test_the_first_operator_of_h4_is_within_a_tenth_of_the_best():
