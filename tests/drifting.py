@@ -3,7 +3,7 @@
 import numpy as np
 
 from qlearn.api.methods import IDENTIFIERS
-from qlearn.backends.backend import Backend, Terms
+from qlearn.backends.backend import Backend, JobRules
 from qlearn.backends.billing import Billing
 from qlearn.backends.devices.profiles import Limits
 from qlearn.backends.handle import MeteredArms
@@ -41,7 +41,7 @@ def jumping(rng, jobs=(1, 10)):
 class Drifting(Backend):
     def __init__(self, means, drift, rng, **limits):
         self.means, self.levels, self.rng = np.asarray(means), drift(rng), rng
-        self.shared = Terms(Limits(**limits), equal_shots=bool(limits))
+        self.shared = JobRules(Limits(**limits), equal_shots=bool(limits))
         self.jobs = []
 
     def terms(self, arm):

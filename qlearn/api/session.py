@@ -61,6 +61,7 @@ class Setup:
         self.distinct = list(dict.fromkeys(self.targets))
         # Simulated runs each have a handle of their own, and ask for the same circuits.
         self.gate_counts = cache(self._gate_counts)
+        self.durations = cache(self._duration)
         self.allowance = Allowance.checked(options, self.targets, len(arm_set.sources))
 
         if not isinstance(options.shortcut, bool | np.bool_):
@@ -129,6 +130,19 @@ class Setup:
 
         return gate_counts(self.builders[arm].tape(measurement, 1, False).operations)
 
+    def _duration(self, arm: int, measurement: Measurement) -> float | None:
+        return self.circuits.duration(arm, measurement) if self.targets else None
+
+    def connect(self) -> None:
+        """Learn the limits and prices that the devices tell, and forget what was assumed."""
+        given = None if self.options.tariff is None else self.allowance.tariffs[0]
+        for target in self.distinct:
+            target.connect(given)
+        self.allowance = Allowance.checked(self.options, self.targets, len(self.arm_set.sources))
+        if not all(target.local for target in self.distinct):
+            for known in self.gate_counts, self.circuits.gate_counts, self.durations:
+                known.cache_clear()
+
     def backend(self, rng: np.random.Generator, runs_originals: bool = True) -> Backend:
         if not self.targets:
             angles = [source.angle() for source in self.arm_set.sources]
@@ -151,7 +165,8 @@ class Setup:
     ) -> MeteredArms:
         """Without `keeps_values`, methods toss a coin for each reward, as those of 0.1.0 did."""
         rewards = self.rewards if keeps_values else None
-        billing = Billing(backend, (allowance or self.allowance).tariffs, self.gate_counts)
+        tariffs = (allowance or self.allowance).tariffs
+        billing = Billing(backend, tariffs, self.gate_counts, self.durations)
         return MeteredArms(
             backend,
             ledger,
@@ -173,11 +188,10 @@ class Setup:
 
         `version_1_settings` are those that 0.1.0 gave the same call, where they differ.
         """
-        options, allowance = self.options, self.allowance
         if paid := [target.name for target in self.distinct if not target.local]:
-            allowance.require_limit(paid[0])
-        for target in self.distinct:
-            target.connect()
+            self.allowance.require_limit(paid[0])
+        self.connect()
+        options, allowance = self.options, self.allowance
         entropy = int(checks.generator(options.seed).integers(2**63))
         with ExitStack() as stack:
             progress = stack.enter_context(reporting(options.progress, unit, allowance.budget))

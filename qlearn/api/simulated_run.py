@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qlearn.api.session import Setup
-from qlearn.backends.backend import Terms
+from qlearn.backends.backend import JobRules
 from qlearn.backends.exact import ExactBackend
 from qlearn.backends.handle import MeteredArms
 from qlearn.base.angles import Floats, angle_of, mean_of
@@ -99,7 +99,7 @@ class _ClosedForms(ExactBackend):
         arms.rewards = arms.rewards and self._shifted(arms.rewards)
         return arms
 
-    def terms(self, arm: int) -> Terms:
+    def terms(self, arm: int) -> JobRules:
         return self._terms[arm] if self._terms else super().terms(arm)
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:

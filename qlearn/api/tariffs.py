@@ -76,9 +76,9 @@ def _tariffs(
     if options.tariff is not None:
         given = checked_tariff(options.tariff)
         return [given] * arms, given.unit
-    if any(not (target.local or target.profile.tariff) for target in targets):
+    if any(not (target.local or target.tariff) for target in targets):
         return [None if target.local else DEAR_JOBS for target in targets], None
-    tariffs = [target.profile.tariff for target in targets]
+    tariffs = [target.tariff for target in targets]
     units = {tariff.unit for tariff in tariffs if tariff}
     if len(units) > 1:
         raise InputError(

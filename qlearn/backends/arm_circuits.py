@@ -5,7 +5,7 @@ from functools import cache
 from typing import cast
 
 from qlearn.backends import memory
-from qlearn.backends.backend import Terms
+from qlearn.backends.backend import JobRules
 from qlearn.backends.builder import Builder, ReadingBuilder
 from qlearn.backends.devices.driver import Layout, Task
 from qlearn.backends.devices.target import Target
@@ -37,10 +37,12 @@ class ArmCircuits:
         self.gate_counts = cache(self._gate_counts)
         self._most_wires = {mixed: memory.most_wires(mixed) for mixed in (False, True)}
 
-    def terms(self) -> list[Terms]:
+    def terms(self) -> list[JobRules]:
         """For each arm, by what is known of its device so far."""
         terms = {
-            target: Terms(target.limits, target.driver.equal_shots, not target.local)
+            target: JobRules(
+                target.limits, target.driver.equal_shots, not target.local, target.interleaves
+            )
             for target in dict.fromkeys(self.targets)
         }
         return [terms[target] for target in self.targets]
@@ -135,7 +137,13 @@ class ArmCircuits:
     def _is_mixed(self, arm: int) -> bool:
         return self.targets[arm].profile.plugin == "default.mixed"
 
+    def duration(self, arm: int, measurement: Measurement) -> float | None:
+        """The seconds of machine time for one shot, if the device tells."""
+        return self.targets[arm].duration(self._priced_task(arm, measurement))
+
     def _gate_counts(self, arm: int, measurement: Measurement) -> tuple[int, int]:
+        return self.targets[arm].gate_counts(self._priced_task(arm, measurement))
+
+    def _priced_task(self, arm: int, measurement: Measurement) -> Task:
         # Choosing a layout would connect to the provider, which a dry run must not do.
-        task = self._task(Request(arm, measurement), self.layouts.get(arm, ()), True)
-        return self.targets[arm].gate_counts(task)
+        return self._task(Request(arm, measurement), self.layouts.get(arm, ()), True)

@@ -1,5 +1,6 @@
 """What the metered handle needs of whatever gives it outcomes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,44 @@ from qlearn.base.measurements import Counts, Measurement, Request
 _Result = TypeVar("_Result")
 
 
-class Job(NamedTuple, Generic[_Result]):
+def _unknown() -> None:
+    return None
+
+
+class Dispatch(NamedTuple):
+    """What a provider is told of a job besides its circuits."""
+
+    #: Names the run, so that its jobs can be found in the provider's console.
+    tag: str = ""
+    #: What `max_cost` leaves for this job, for a provider that can stop a job at a limit.
+    most_cost: float = math.inf
+
+
+class SentJob(NamedTuple, Generic[_Result]):
     """A job that has been sent."""
 
     #: Waits, and gives one result for each circuit. Raises `JobLostError` if none will ever come.
     results: Callable[[], Sequence[_Result]]
     #: The provider's name for it, if `fetch` can find it again from another process.
     id: str | None = None
+    #: After the results, or their loss: what the provider charged, in the tariff's unit, or None if
+    #: it does not say. Never raises.
+    bill: Callable[[], float | None] = _unknown
+
+
+class PreparedJob(NamedTuple):
+    """A job that is compiled, and has cost nothing yet."""
+
+    send: Callable[[Dispatch], SentJob[Counts]]
+    #: The provider's own quote, in the tariff's unit, or None if it gives none. Never raises.
+    quote: Callable[[], float | None] = _unknown
+
+    def __call__(self) -> SentJob[Counts]:  # SHIM: until shortcut.py calls send
+        return self.send(Dispatch())
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class JobRules:
     """The jobs that one device takes. Arms on one device share one of these."""
 
     #: None where no circuits run, and any number of shots can be drawn at once.
@@ -30,9 +58,13 @@ class Terms:
     equal_shots: bool = False
     #: Whether a job that is sent may be billed, even if its results never come.
     is_remote: bool = False
+    #: Whether the order of a job's circuits cannot matter: the device interleaves their shots, or
+    #: cannot drift.
+    interleaves: bool = True
 
 
-_UNLIMITED = Terms()
+Job, Terms = SentJob, JobRules  # SHIM: until every importer has the new names
+_UNLIMITED = JobRules()
 
 
 class Backend(ABC):
@@ -43,7 +75,7 @@ class Backend(ABC):
     #: Told the queries of each job that a device has run, since one batch may be many jobs.
     watch: Callable[[int], object] | None = None
 
-    def terms(self, arm: int) -> Terms:
+    def terms(self, arm: int) -> JobRules:
         return _UNLIMITED
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
@@ -58,10 +90,13 @@ class Backend(ABC):
     def run(self, circuits: Sequence[Request]) -> Sequence[Counts]:
         """Run one job, and wait for each circuit's counts."""
 
-    def prepare(self, circuits: Sequence[Request]) -> Callable[[], Job[Counts]]:
-        """Do all that can fail before anything is paid for. Calling the result sends the job."""
-        return lambda: Job(lambda: self.run(circuits))
+    def prepare(self, circuits: Sequence[Request]) -> PreparedJob:
+        """Do all that can fail before anything is paid for."""
+        return PreparedJob(lambda _: SentJob(lambda: self.run(circuits)))
 
-    def fetch(self, job_id: str, circuits: Sequence[Request]) -> Job[Counts]:
-        """The job that was sent with these circuits. Needed only if `prepare` gives ids."""
+    def fetch(self, job_id: str, circuits: Sequence[Request]) -> SentJob[Counts]:
+        """The job that was sent with these circuits. Needed only if sent jobs have ids.
+
+        If the provider has forgotten the job, this or its `results` raises `JobLostError`.
+        """
         raise NotImplementedError

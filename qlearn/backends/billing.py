@@ -7,17 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qlearn.backends.backend import Backend, Terms
+from qlearn.backends.backend import Backend, JobRules
 from qlearn.base.ledger import Spending
 from qlearn.base.measurements import Amplified, Measurement, Request
 from qlearn.base.tariff import Prices, Tariff
 
 #: The one-qubit and the two-qubit gates in one shot.
 GateCounts = Callable[[int, Measurement], tuple[int, int]]
+#: The seconds of machine time for one shot, or None where the device does not tell.
+Durations = Callable[[int, Measurement], float | None]
 _Placed = list[tuple[int, Request]]
 
 # A shot that is free still takes time. Plans count it as this share of the dearest price.
 _FREE_SHOT = 1e-5
+# Where a device tells no durations, a shot is timed as on a superconducting machine that runs its
+# gates one after another: seconds to reset and read, and for a one- and a two-qubit gate.
+_RESET_SECONDS, _ONE_QUBIT_SECONDS, _TWO_QUBIT_SECONDS = 253e-6, 36e-9, 68e-9
 # To fit requests of unequal shots in one job, each may be run as about this many more circuits.
 _SPARE_CIRCUITS = 4
 _SPARE_CIRCUITS_IN_ALL = 16
@@ -35,7 +40,10 @@ class Piece(NamedTuple):
 
 class PlannedJob(NamedTuple):
     pieces: list[Piece]
+    #: By the tariff.
     cost: float
+    #: The cost under the dearer reading of a price that is not known for sure.
+    ceiling: float
 
     @property
     def circuits(self) -> list[Request]:
@@ -54,6 +62,11 @@ class Batch(NamedTuple):
         queries = sum(piece.circuit.queries for piece in self.pieces)
         return Spending(queries, sum(job.cost for job in self.jobs))
 
+    @property
+    def ceiling(self) -> float:
+        """What `max_cost` must leave room for."""
+        return sum(job.ceiling for job in self.jobs)
+
 
 class Billing:
     """Packs and prices batches. `tariffs` has one for each arm, or None where it runs for free."""
@@ -63,9 +76,10 @@ class Billing:
         backend: Backend,
         tariffs: Sequence[Tariff | None] = (),
         gate_counts: GateCounts = lambda arm, measurement: (0, 0),
+        durations: Durations = lambda arm, measurement: None,
     ) -> None:
         self._terms, self._tariffs = backend.terms, tariffs
-        self._gate_counts = gate_counts
+        self._gate_counts, self._durations = gate_counts, durations
         self.is_priced = any(tariffs)
         dearest = (max(each.prices().values()) for each in set(tariffs) if each)
         self._free_shot = _FREE_SHOT * max(dearest, default=0.0)
@@ -88,7 +102,7 @@ class Billing:
         if not (tariff := self._tariffs[arm]):
             return Prices(shot=self._free_shot, query=0.0)
         plain, query = self._shot_price(arm, Amplified(1)), tariff.query
-        if tariff.counts_gates and may_go_deep:
+        if tariff.prices_depth and may_go_deep:
             query = max(self._shot_price(arm, Amplified(3)) - plain, 0) / 2
         circuit = tariff.circuit
         if _most_circuits(self._terms(arm)) == 1:
@@ -98,7 +112,7 @@ class Billing:
 
     def batches(self, requests: Sequence[Request]) -> list[Batch]:
         """The ways to run the requests, cheapest first. One adds no shots that it can avoid."""
-        devices: dict[Terms, _Placed] = defaultdict(list)
+        devices: dict[JobRules, _Placed] = defaultdict(list)
         for place, request in enumerate(requests):
             if request.shots:
                 devices[self._terms(request.arm)].append((place, request))
@@ -124,7 +138,15 @@ class Billing:
         if tariff.counts_gates:
             one, two = self._gate_counts(arm, measurement)
             price += tariff.one_qubit_gate * one + tariff.two_qubit_gate * two
+        if tariff.second:
+            price += tariff.second * self._seconds(arm, measurement)
         return price
+
+    def _seconds(self, arm: int, measurement: Measurement) -> float:
+        if (told := self._durations(arm, measurement)) is not None:
+            return told
+        one, two = self._gate_counts(arm, measurement)
+        return _RESET_SECONDS + one * _ONE_QUBIT_SECONDS + two * _TWO_QUBIT_SECONDS
 
     def _cost(self, pieces: list[Piece]) -> float:
         if not (tariff := self._tariff(pieces[0].circuit.arm)):
@@ -132,7 +154,7 @@ class Billing:
         shots = sum(shots * self._shot_price(arm, shot) for _, (arm, shot, shots), _ in pieces)
         return max(tariff.job + tariff.circuit * len(pieces) + shots, tariff.least_job)
 
-    def _circuit_shots(self, terms: Terms, placed: _Placed) -> tuple[int, float]:
+    def _circuit_shots(self, terms: JobRules, placed: _Placed) -> tuple[int, float]:
         """The limits of one circuit, such that each job has room for a circuit of each request."""
         least, most = self.shot_limits(placed[0][1].arm)
         if terms.limits and terms.limits.gate_shots:
@@ -143,7 +165,7 @@ class Billing:
             most = min(most, max(_most_job_shots(terms) // sharing, least))
         return least, most
 
-    def _jobs(self, terms: Terms, placed: _Placed, common_shots: int | None) -> list[PlannedJob]:
+    def _jobs(self, terms: JobRules, placed: _Placed, common_shots: int | None) -> list[PlannedJob]:
         least, most = (common_shots,) * 2 if common_shots else self._circuit_shots(terms, placed)
         groups: dict[int, list[Piece]] = defaultdict(list)
         for place, request in placed:
@@ -153,9 +175,9 @@ class Billing:
                 circuit = request._replace(shots=max(asked, least))
                 groups[circuit.shots * terms.equal_shots].append(Piece(place, circuit, asked))
         jobs = (job for pieces in groups.values() for job in _within_limits(terms, pieces))
-        return [PlannedJob(pieces, self._cost(pieces)) for pieces in jobs]
+        return [PlannedJob(pieces, cost := self._cost(pieces), cost) for pieces in jobs]
 
-    def _common_shots(self, terms: Terms, placed: _Placed) -> int:
+    def _common_shots(self, terms: JobRules, placed: _Placed) -> int:
         """The cheapest number of shots for all circuits, if each request is run several times."""
         least, most = self._circuit_shots(terms, placed)
         shots = np.array([request.shots for _, request in placed])
@@ -180,15 +202,15 @@ class Billing:
         return int(sizes[np.argmax(costs <= costs.min() * (1 + 1e-12))])
 
 
-def _most_circuits(terms: Terms) -> float:
+def _most_circuits(terms: JobRules) -> float:
     return (terms.limits and terms.limits.circuits) or math.inf
 
 
-def _most_job_shots(terms: Terms) -> float:
+def _most_job_shots(terms: JobRules) -> float:
     return (terms.limits and terms.limits.job_shots) or math.inf
 
 
-def _within_limits(terms: Terms, pieces: list[Piece]) -> Iterator[list[Piece]]:
+def _within_limits(terms: JobRules, pieces: list[Piece]) -> Iterator[list[Piece]]:
     """The pieces as jobs. Each job has as many of one request as of another, so that a drift
     between jobs moves all arms alike."""
 

@@ -1,12 +1,12 @@
 """Outcomes from circuits that run on PennyLane devices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from qlearn.backends.arm_circuits import ArmCircuits
-from qlearn.backends.backend import Backend, Job, Terms
+from qlearn.backends.backend import Backend, Dispatch, JobRules, PreparedJob, SentJob
 from qlearn.backends.devices.target import Target, counts_of
 from qlearn.base.measurements import Counts, Measurement, Request
 
@@ -20,20 +20,32 @@ class DeviceBackend(Backend):
         self._circuits, self._rng, self._runs_originals = circuits, rng, runs_originals
         self._terms = circuits.terms()
 
-    def terms(self, arm: int) -> Terms:
+    def __init_subclass__(cls) -> None:  # SHIM: until shortcut.py gives a PreparedJob
+        prepare: Any = cls.prepare
+
+        def adapted(self: DeviceBackend, circuits: Sequence[Request]) -> PreparedJob:
+            job = prepare(self, circuits)
+            return job if isinstance(job, PreparedJob) else PreparedJob(lambda _: job())
+
+        cls.prepare = adapted  # type: ignore[method-assign]
+
+    def terms(self, arm: int) -> JobRules:
         return self._terms[arm]
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
         return self._circuits.refusal(arm, measurement)
 
     def run(self, circuits: Sequence[Request]) -> Sequence[Counts]:
-        return self.prepare(circuits)().results()
+        return self.prepare(circuits).send(Dispatch()).results()
 
-    def prepare(self, circuits: Sequence[Request]) -> Callable[[], Job[Counts]]:
+    def prepare(self, circuits: Sequence[Request]) -> PreparedJob:
         target, compiled = self._compiled(circuits)
-        return lambda: self._read(target.send(compiled, self._rng), circuits)
+        return PreparedJob(
+            lambda dispatch: self._read(target.send(compiled, self._rng, dispatch), circuits),
+            lambda: target.quote(compiled),
+        )
 
-    def fetch(self, job_id: str, circuits: Sequence[Request]) -> Job[Counts]:
+    def fetch(self, job_id: str, circuits: Sequence[Request]) -> SentJob[Counts]:
         target, compiled = self._compiled(circuits)
         return self._read(target.fetch(job_id, compiled), circuits)
 
@@ -42,7 +54,7 @@ class DeviceBackend(Backend):
         tasks = [self._circuits.task(circuit, self._runs_originals) for circuit in circuits]
         return target, target.compile(tasks)
 
-    def _read(self, job: Job, circuits: Sequence[Request]) -> Job[Counts]:
+    def _read(self, job: SentJob, circuits: Sequence[Request]) -> SentJob[Counts]:
         def outcomes() -> list[Counts]:
             results = job.results()
             if self.watch:
@@ -54,4 +66,4 @@ class DeviceBackend(Backend):
                 for (arm, measurement, _), result in zip(circuits, results, strict=True)
             ]
 
-        return Job(outcomes, job.id)
+        return job._replace(results=outcomes)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from qlearn.backends.backend import Backend
+from qlearn.backends.backend import Backend, Dispatch
 from qlearn.backends.billing import Piece, PlannedJob
 from qlearn.backends.journal import Journal, Key, StoredCircuit, key_of
 from qlearn.base.errors import JobLostError, JobRefusedError
@@ -70,17 +70,17 @@ class Replay:
     ) -> Iterator[tuple[PlannedJob, Sequence[Counts]]]:
         """Jobs that can be fetched again all leave before any is awaited, and so run together."""
         journal, waiting = self._journal, []
-        for planned, send in [(job, self._backend.prepare(job.circuits)) for job in jobs]:
+        for planned, prepared in [(job, self._backend.prepare(job.circuits)) for job in jobs]:
             self._newest_used = math.inf
             if not self._backend.terms(planned.circuits[0].arm).is_remote:
                 # A simulation that is cut short has cost nothing.
-                counts = send().results()
+                counts = prepared.send(Dispatch()).results()
                 journal.received(journal.sending(planned, set_aside), counts)
                 yield planned, counts
                 continue
             number = journal.sending(planned, set_aside)
             try:
-                job = send()
+                job = prepared.send(Dispatch())
             except JobRefusedError:
                 journal.refused(number)
                 raise

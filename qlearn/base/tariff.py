@@ -16,7 +16,8 @@ class Tariff:
     """A provider's prices, by which qlearn plans its jobs and states their cost.
 
     A job costs its fee, the fee of each circuit in it, and for each shot the sum of the shot's own
-    price, its queries and its gates. If that is less than `least_job`, it costs `least_job`.
+    price, its queries, its gates and its time. If that is less than `least_job`, it costs
+    `least_job`.
 
     Args:
         job: The fee for one job: one submission, of one or more circuits.
@@ -25,6 +26,7 @@ class Tariff:
         query: The price of each use of an oracle or its inverse in a shot.
         one_qubit_gate: The price of each such gate in a shot.
         two_qubit_gate: The price of each such gate in a shot.
+        second: The price of each second that a shot keeps the machine busy.
         least_job: The least that a job costs.
         unit: What the prices are in, such as "USD" or "QPU seconds".
         date: When the prices were published.
@@ -46,6 +48,7 @@ class Tariff:
     query: float = 0.0
     one_qubit_gate: float = 0.0
     two_qubit_gate: float = 0.0
+    second: float = 0.0
     least_job: float = 0.0
     unit: str = ""
     date: str = ""
@@ -71,11 +74,18 @@ class Tariff:
 
     def prices(self) -> dict[str, float]:
         """Each price, by the name of its argument."""
-        return {name: value for name, value in vars(self).items() if name not in _LABELS}
+        # Stored runs know a tariff by this table, and older ones have no `second`.
+        absent = _LABELS if self.second else (*_LABELS, "second")
+        return {name: value for name, value in vars(self).items() if name not in absent}
 
     @property
     def counts_gates(self) -> bool:
         return bool(self.one_qubit_gate or self.two_qubit_gate)
+
+    @property
+    def prices_depth(self) -> bool:
+        """Whether a shot's price depends on its compiled circuit."""
+        return self.counts_gates or bool(self.second)
 
 
 class Prices(NamedTuple):

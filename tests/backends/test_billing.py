@@ -11,7 +11,7 @@ from support import most_failures
 
 import qlearn
 from qlearn import Amplified, Request, Tariff
-from qlearn.backends.backend import Job, Terms
+from qlearn.backends.backend import JobRules, PreparedJob, SentJob
 from qlearn.backends.billing import Billing
 from qlearn.backends.devices.profiles import Limits
 from qlearn.backends.exact import ExactBackend
@@ -35,18 +35,18 @@ class Provider(ExactBackend):
     def __init__(self, tariff, equal_shots=True, **limits):
         super().__init__(angle_of(MEANS), np.random.default_rng(0))
         self.tariff, self.limits, self.equal_shots = tariff, Limits(**limits), equal_shots
-        self.all_terms = Terms(self.limits, equal_shots, is_remote=True)
+        self.all_terms = JobRules(self.limits, equal_shots, is_remote=True)
         self.jobs, self.results, self.bill, self.failures = [], [], 0.0, []
 
     def terms(self, arm):
         return self.all_terms
 
     def prepare(self, circuits):
-        def send():
+        def send(dispatch):
             self.results.append(self.run(circuits))
             return self.fetch(str(len(self.results) - 1), circuits)
 
-        return send
+        return PreparedJob(send)
 
     def fetch(self, job_id, circuits):
         def results():
@@ -54,7 +54,7 @@ class Provider(ExactBackend):
                 raise failure
             return self.results[int(job_id)]
 
-        return Job(results, job_id)
+        return SentJob(results, job_id)
 
     def run(self, circuits):
         limits, tariff, shots = self.limits, self.tariff, [each.shots for each in circuits]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from qlearn.backends.backend import Job
+from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.devices.driver import Driver, Task, width_of
 from qlearn.backends.devices.profiles import Profile, find_profile
 from qlearn.backends.devices.provider import ProviderDriver
@@ -118,7 +118,7 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
         measured = device.wires.indices(tape.measurements[0].wires)
         return _Program(task, device.apply(tape.operations), measured)
 
-    def send(self, compiled: list[_Program], seed: int) -> Job:
+    def send(self, compiled: list[_Program], seed: int, dispatch: Dispatch) -> SentJob:
         from braket.program_sets import ProgramSet
 
         device, circuits = self.plugin_device, [program.circuit for program in compiled]
@@ -134,13 +134,13 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
         reading = json.dumps([program.measured for program in compiled], separators=(",", ":"))
         return self.fetch(f"{sent.id} {reading}", compiled)
 
-    def fetch(self, job_id: str, compiled: list[_Program]) -> Job:
+    def fetch(self, job_id: str, compiled: list[_Program]) -> SentJob:
         from braket.aws import AwsQuantumTask
 
         arn, reading = job_id.split(" ")
         sent = AwsQuantumTask(arn, self._aws_device.aws_session, **self._polling)
         tasks = [program.task for program in compiled]
-        return Job(lambda: results_of(tasks, _all_counts(sent, json.loads(reading))), job_id)
+        return SentJob(lambda: results_of(tasks, _all_counts(sent, json.loads(reading))), job_id)
 
     @property
     def _polling(self) -> dict[str, float]:

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.backend import Job
+from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.devices import identity
 from qlearn.backends.devices.profiles import Profile
 from qlearn.base.channels import Channels
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Fringe
+from qlearn.base.tariff import Tariff
 from qlearn.circuits import gates
 from qlearn.circuits.original import Original
 from qlearn.circuits.twirling import twirled_gates
@@ -60,6 +61,8 @@ class Driver:
     def __init__(self, profile: Profile, ready: Any = None) -> None:
         self.profile = profile
         self.ready = ready
+        #: The prices of this run. Quotes, bills and `Dispatch.most_cost` are in their unit.
+        self.tariff = profile.tariff
         self._opened: dict[int, Any] = {}
 
     @classmethod
@@ -132,6 +135,22 @@ class Driver:
         """The fields of `Limits` that the device tells. Asking may connect to it."""
         return {}
 
+    def told_tariff(self) -> Tariff | None:
+        """The prices that the device tells, in place of its profile's. Asking may connect to it."""
+        return None
+
+    def duration(self, task: Task) -> float | None:
+        """The seconds of machine time for one shot, or None if unknown. This must not connect."""
+        return None
+
+    @property
+    def interleaves(self) -> bool:
+        """Whether the device is known to interleave the shots of a job's circuits, or cannot drift.
+
+        Otherwise each arm is spread over the job. This must not connect.
+        """
+        return self.profile.noise == "none" or (self.tells_laws and self.is_steady)
+
     def gate_counts(self, task: Task) -> tuple[int, int]:
         """The one-qubit and two-qubit gates, as they are billed and limited."""
         return gates.gate_counts(task.twirled().operations)
@@ -157,12 +176,16 @@ class Driver:
         ]
         return untransformed(device), tapes
 
-    def send(self, compiled: Any, seed: int) -> Job:
+    def quote(self, compiled: Any) -> float | None:
+        """What the provider says that the job would cost, or None if it does not say."""
+        return None
+
+    def send(self, compiled: Any, seed: int, dispatch: Dispatch) -> SentJob:
         """One job. Its results are one for each task, as `qml.execute` would give them."""
         device, tapes = compiled
         with self.prepared(getattr(device, "target_device", device), seed):
             results = qml.execute(tapes, device, diff_method=None, cache=False)
-        return Job(lambda: results)
+        return SentJob(lambda: results)
 
     @property
     def tells_laws(self) -> bool:
@@ -176,11 +199,18 @@ class Driver:
 
     def exact(self, task: Task) -> Any:
         """The result of a task without shots, or None if this one can only be sampled."""
-        return self.send(self.compile([task]), 0).results()[0]
+        return self.send(self.compile([task]), 0, Dispatch()).results()[0]
 
-    def fetch(self, job_id: str, compiled: Any) -> Job:
-        """The job that `send` gave this id, maybe in another process."""
+    def fetch(self, job_id: str, compiled: Any) -> SentJob:
+        """The job that `send` gave this id, maybe in another process.
+
+        If the provider has forgotten the job, this or its `results` raises `JobLostError`.
+        """
         raise NotImplementedError
+
+    def cancel(self, job_id: str) -> bool:
+        """Whether the job was still queued, and is now cancelled."""
+        return False
 
     def prepared(self, device: Any, seed: int) -> AbstractContextManager[Any]:
         """Seed the device for one job, then leave it as it was, since it may be the user's own."""

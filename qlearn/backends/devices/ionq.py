@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from qlearn.backends.backend import Job
+from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.devices.driver import Task, width_of
 from qlearn.backends.devices.profiles import Profile, find_profile
 from qlearn.backends.devices.provider import ProviderDriver
@@ -111,7 +111,7 @@ class IonQDriver(ProviderDriver):
         form = {"qubits": last + 1, "gateset": "native" if compiler else "qis"}
         return _Batch(tasks, form | ({"circuits": bodies} if bodies[1:] else bodies[0]), measured)
 
-    def send(self, compiled: _Batch, seed: int) -> Job:
+    def send(self, compiled: _Batch, seed: int, dispatch: Dispatch) -> SentJob:
         device = self.plugin_device
         job = copy.deepcopy(device.job) | {
             "type": "ionq.multi-circuit.v1" if compiled.tasks[1:] else "ionq.circuit.v1",
@@ -129,8 +129,8 @@ class IonQDriver(ProviderDriver):
         resource.manager.create(**job)
         return self.fetch(resource.id.value, compiled)
 
-    def fetch(self, job_id: str, compiled: _Batch) -> Job:
-        return Job(lambda: self._results(job_id, compiled), job_id)
+    def fetch(self, job_id: str, compiled: _Batch) -> SentJob:
+        return SentJob(lambda: self._results(job_id, compiled), job_id)
 
     def is_credential_error(self, error: BaseException) -> bool:
         return any(

@@ -9,6 +9,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
+from qlearn.backends.backend import Dispatch
 from qlearn.backends.devices.driver import Layout, Task, width_of
 from qlearn.backends.devices.target import Target, resolve
 from qlearn.base import checks
@@ -82,7 +83,9 @@ class MeteredTarget(Target):
         results: dict[int, Any] = {}
         for places in self._jobs(shots):
             compiled = self.compile([self._task(tapes[place], layout) for place in places])
-            results.update(zip(places, self.send(compiled, self._rng).results(), strict=True))
+            results.update(
+                zip(places, self.send(compiled, self._rng, Dispatch()).results(), strict=True)
+            )
         return [results[place] for place in range(len(tapes))]
 
     def _jobs(self, shots: list[int]) -> list[list[int]]:

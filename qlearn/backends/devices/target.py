@@ -1,8 +1,9 @@
 """A PennyLane device behind one safe interface."""
 
+import inspect
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from qlearn.backends.backend import Job
+from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.devices.driver import Layout, Task, width_of
 from qlearn.backends.devices.profiles import Profile, find_profile, installed_plugins
 from qlearn.backends.devices.ready import (
@@ -28,7 +29,10 @@ from qlearn.base.errors import (
     QlearnError,
 )
 from qlearn.base.measurements import Counts
+from qlearn.base.tariff import Tariff
 from qlearn.circuits.original import Original
+
+_UNTAGGED = Dispatch()
 
 
 class Target:
@@ -80,10 +84,24 @@ class Target:
         with self._failures("Cannot open"):
             return self.driver.choose_layout(task)
 
-    def connect(self) -> None:
-        """Learn the limits that the device tells. A dry run does without them."""
+    @property
+    def tariff(self) -> Tariff | None:
+        return self.driver.tariff
+
+    def connect(self, tariff: Tariff | None = None) -> None:
+        """Learn the device's limits, and its prices unless given. A dry run does without them."""
         with self._failures("Cannot open"):
             self.limits = self.profile.limits.with_told(self.driver.told_limits())
+            self.driver.tariff = tariff or self.driver.told_tariff() or self.profile.tariff
+
+    @cached_property
+    def interleaves(self) -> bool:
+        with self._failures("Cannot open"):
+            return self.driver.interleaves
+
+    def duration(self, task: Task) -> float | None:
+        with self._failures("Cannot prepare a job for"):
+            return self.driver.duration(task)
 
     def gate_counts(self, task: Task) -> tuple[int, int]:
         with self._failures("Cannot prepare a job for"):
@@ -109,16 +127,30 @@ class Target:
         with self._failures("Cannot prepare a job for"):
             return self.driver.compile(tasks)
 
-    def send(self, compiled: Any, rng: np.random.Generator) -> Job:
-        with self._failures("A job failed on", is_sending=True):
-            return self._guarded(self.driver.send(compiled, int(rng.integers(2**31 - 1))))
+    def quote(self, compiled: Any) -> float | None:
+        return _if_told(lambda: self.driver.quote(compiled))
 
-    def fetch(self, job_id: str, compiled: Any) -> Job:
+    def send(
+        self, compiled: Any, rng: np.random.Generator, dispatch: Dispatch = _UNTAGGED
+    ) -> SentJob:
+        with self._failures("A job failed on", is_sending=True):
+            seed = int(rng.integers(2**31 - 1))
+            if len(inspect.signature(self.driver.send).parameters) == 2:  # SHIM: for qiskit.py
+                return self._guarded(self.driver.send(compiled, seed))  # type: ignore[call-arg]
+            return self._guarded(self.driver.send(compiled, seed, dispatch))
+
+    def fetch(self, job_id: str, compiled: Any) -> SentJob:
         with self._failures("A job failed on"):
             return self._guarded(self.driver.fetch(job_id, compiled))
 
-    def _guarded(self, job: Job) -> Job:
-        return Job(self._failures("A job failed on")(job.results), job.id)
+    def cancel(self, job_id: str) -> bool:
+        """Whether the job was still queued, and is now cancelled."""
+        with self._failures("Cannot cancel a job on"):
+            return self.driver.cancel(job_id)
+
+    def _guarded(self, job: SentJob) -> SentJob:
+        results = self._failures("A job failed on")(job.results)
+        return SentJob(results, job.id, lambda: _if_told(job.bill))
 
     def _check_width(self, wires: int) -> None:
         limit = self.limits.wires
@@ -143,6 +175,14 @@ class Target:
             kind = JobRefusedError if is_sending and self.driver.is_refusal(error) else DeviceError
             # The original error of a remote device may quote a credential.
             raise kind(message) from (error if self.local else None)
+
+
+def _if_told(ask: Callable[[], float | None]) -> float | None:
+    """A provider's quote or bill. The tariff stands in for it, so a failure must not end a run."""
+    with suppress(Exception):
+        if (cost := ask()) is not None and 0 <= cost < float("inf"):
+            return float(cost)
+    return None
 
 
 def counts_of(result: dict[str, Any]) -> Counts:
