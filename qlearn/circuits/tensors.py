@@ -8,6 +8,7 @@ import pennylane as qml
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
+from qlearn.base.gradients import is_traced
 
 #: A number, an array of any framework, or nested lists of these. They share no static type.
 Tensor: TypeAlias = Any
@@ -59,7 +60,8 @@ def known(values: Tensor) -> np.ndarray | None:
     if qml.math.is_abstract(values):
         return None
     if qml.math.get_interface(values) == "jax":
-        values = qml.math.detach(values)
+        # No JAX operation may touch it: inside `jit`, even one on a constant gives a tracer.
+        return np.asarray(values.to_concrete_value() if is_traced(values) else values)
     try:
         return np.asarray(qml.math.unwrap([values])[0])
     except RuntimeError:
