@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qlearn.base.errors import InputError
-from qlearn.base.gradients import refuse_gradient
+from qlearn.base.gradients import is_traced, refuse_gradient
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -83,6 +83,6 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def _unwrapped(value: Any) -> Any:
-    # PennyLane returns scalars as arrays of no dimension.
-    is_scalar = isinstance(value, np.ndarray | np.generic) and value.ndim == 0
+    # PennyLane, JAX and Torch hold scalars as arrays of no dimension.
+    is_scalar = getattr(value, "ndim", None) == 0 and not is_traced(value)
     return value.item() if is_scalar else value

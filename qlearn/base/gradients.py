@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from qlearn.base.errors import InputError
 
@@ -25,3 +26,8 @@ def is_traced(value: object) -> bool:
     if jax and isinstance(value, jax.core.Tracer):
         return True
     return bool(autograd and isinstance(value, autograd.tracer.Box))
+
+
+def nan_unless(is_valid: Any, values: Any) -> Any:
+    """A check for compiled code, which cannot raise: invalid values, and their slopes, are NaN."""
+    return values * (is_valid / is_valid)

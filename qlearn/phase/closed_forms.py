@@ -137,12 +137,15 @@ def select(p: Tensor, disparity: Tensor) -> Tensor:
     -0.3333
     """
     p, disparity = together(real("p", p, 0, 1), real("disparity", disparity, 0, 1))
+    # The clipping below would hide a NaN, which marks a bad argument under jit.
+    zero = 0 * (p + disparity)
     disparity = qml.math.where(disparity > 0, qml.math.where(disparity < 1, disparity, 1.0), 0.0)
     # (1 − √ς)/(4p), in a form that neither cancels nor divides by p near 0.
     room = qml.math.where(p < 0.25, 2 - 4 * p, 0.25 / qml.math.where(p < 0.25, 1.0, p))
     amplitude = root(amplification.paper_sigma(p, disparity), qml.math)
     sine_squared = room * (1 - disparity) / (1 + amplitude)
-    return -2 * qml.math.arctan2(root(sine_squared, qml.math), root(1 - sine_squared, qml.math))
+    sine, cosine = root(sine_squared, qml.math), root(1 - sine_squared, qml.math)
+    return -2 * qml.math.arctan2(sine, cosine + zero)
 
 
 def _checked(phi: Tensor, p: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ import pennylane as qml
 
 from qlearn.base import amplification, checks
 from qlearn.base.errors import InputError
+from qlearn.base.gradients import nan_unless
 from qlearn.circuits.tensors import Tensor, known, real, together
 from qlearn.templates.amplification import as_schedule
 
@@ -126,6 +127,8 @@ def exact_schedule(p: Tensor, steps: int | None = None) -> Tensor:
         raise InputError("Under jit and vmap, the number of steps cannot follow p. Set steps=.")
     steps = checks.count("steps", steps, 0, _MOST_STEPS)
     reach = math.sin(math.pi / (4 * steps + 2))
+    if values is None:
+        p = nan_unless(p >= reach**2 * (1 - 1e-6), p)
     phi = 2 * qml.math.arctan2(reach + 0 * p, amplification.root(p - reach**2, qml.math))
     phi, ones = together(phi, np.ones((steps, 2)))
     return phi[..., None, None] * ones

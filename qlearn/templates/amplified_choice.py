@@ -10,7 +10,7 @@ from pennylane.wires import Wires, WiresLike
 
 from qlearn.base import checks
 from qlearn.base.errors import InputError
-from qlearn.base.gradients import is_traced
+from qlearn.base.gradients import is_traced, nan_unless
 from qlearn.circuits.tensors import Tensor, known, real
 from qlearn.templates.blocks import Gates
 from qlearn.templates.multiplexers import diagonal_phase, state_preparation
@@ -141,17 +141,24 @@ def as_law(probabilities: Tensor, batched: bool = False) -> Tensor:
         raise InputError(
             f"probabilities must be two or more numbers, none negative, not {probabilities!r}."
         )
-    for total in () if values is None else np.atleast_1d(values.sum(axis=-1, dtype=float)):
+    if values is None:
+        # The slack is wider than below, since this sum is rounded in the array's own precision.
+        sums_to_1 = qml.math.abs(qml.math.sum(law, axis=-1)[..., None] - 1) < 1e-5
+        return nan_unless(sums_to_1 & (law >= 0), law)
+    for total in np.atleast_1d(values.sum(axis=-1, dtype=float)):
         if abs(total - 1) >= 1e-6:
             raise InputError(f"probabilities sum to {total:.7g}. Divide them by their sum.")
     return law
 
 
 def _preparable(probabilities: Tensor, wires: WiresLike) -> Tensor:
-    arms, width = qml.math.shape(as_law(probabilities, batched=True))[-1], len(Wires(wires))
+    law = as_law(probabilities, batched=True)
+    arms, width = qml.math.shape(law)[-1], len(Wires(wires))
     if (needed := wires_for(arms)) > width:
         raise InputError(f"{arms} arms need {needed} wires, not {width}. Give more wires.")
-    return real("probabilities", _with_finite_slopes(probabilities))
+    preparable = real("probabilities", _with_finite_slopes(probabilities))
+    # Under jit, this carries the NaN by which `as_law` marks what is no distribution.
+    return preparable + 0 * law if known(law) is None else preparable
 
 
 def _with_finite_slopes(probabilities: Tensor) -> Tensor:

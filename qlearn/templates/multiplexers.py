@@ -20,6 +20,8 @@ def state_preparation(probabilities: Tensor, wires: Sequence[Hashable]) -> list[
         halves = qml.math.sum(qml.math.reshape(padded, (*batch, 2**level, 2, -1)), axis=-1)
         zero, one = root(halves[..., 0], qml.math), root(halves[..., 1], qml.math)
         angles = 2 * qml.math.arctan2(one, qml.math.where(zero + one > 0, zero, 1.0))
+        # A root drops a NaN, which under jit marks what is no distribution.
+        angles = angles + 0 * qml.math.sum(halves, axis=-1)
         gates += _multiplexed(qml.RY, _gray_angles(angles), wires[: level + 1])
     return gates
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import pennylane as qml
-from pennylane.operation import Operation
+from pennylane.operation import Operation, Operator
 from pennylane.wires import Wires
 
+from qlearn.base.gradients import is_traced
 from qlearn.circuits.tensors import Tensor
 from qlearn.templates.blocks import Gates
 
@@ -47,6 +48,8 @@ class Template(Operation):
     def compute_decomposition(cls, *data: Tensor, wires: Any, **hyperparameters: Any) -> Gates:
         with qml.QueuingManager.stop_recording():
             gates = cls._gates(*data, wires=Wires(wires), **hyperparameters)
+            if any(is_traced(each) and qml.math.get_interface(each) == "jax" for each in data):
+                gates = [Constant.around(gate) for gate in gates]
         # A queue holds an object once, and repeated steps share theirs, so each is copied.
         return [qml.apply(gate) for gate in gates] if qml.QueuingManager.recording() else gates
 
@@ -67,6 +70,33 @@ class Template(Operation):
         template = cls.__new__(cls)
         Template.__init__(template, *data, wires=wires, **dict(hyperparameters))
         return template
+
+
+class Constant(Template):
+    """Holds a gate whose parameters are constants, and shows PennyLane none of them.
+
+    For a second derivative in JAX, PennyLane takes every parameter of a circuit for trainable. It
+    then fails at those that have no shift rule, such as a matrix or a row of probabilities.
+    """
+
+    @classmethod
+    def around(cls, gate: Operator) -> Operator:
+        """`gate` in this form, if it needs it."""
+        if not gate.data or any(map(is_traced, gate.data)):
+            return gate
+        if getattr(gate, "grad_method", None) or gate.batch_size is not None:
+            return gate
+        numbers = qml.ops.functions.bind_new_parameters(gate, qml.math.unwrap(gate.data))
+        return cls(wires=gate.wires, gate=numbers)
+
+    @staticmethod
+    def _gates(wires: Wires, gate: Operator) -> Gates:
+        return [gate.map_wires(dict(zip(gate.wires, wires, strict=True)))]
+
+    @property
+    def hash(self) -> int:
+        # PennyLane caches results by the settings' text, and a gate's text leaves its own out.
+        return hash((self.wires, self.hyperparameters["gate"]))
 
 
 @qml.ops.functions.bind_new_parameters.register

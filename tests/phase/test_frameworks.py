@@ -254,3 +254,27 @@ def test_compiled_code_gives_no_wrong_slope_in_a_zero_probability():
     ).tolist() == [False, True]
     slope = jax.jit(jax.grad(ratio), compiler_options=QUICKLY)(law)[1]
     assert slope == pytest.approx(-1 - 4 * (1 - np.cos(1)), abs=1e-3)
+
+
+@needs("jax")
+@pytest.mark.parametrize("case", ["ratio", "template", "matrix"])
+def test_second_derivatives_by_shifts_need_no_jit_where_some_gates_are_constant(case):
+    import jax
+
+    law = jax.numpy.array([0.2, 0.35, 0.45])
+    oracle = Oracle(qml.QubitUnitary(qml.RY(2 * angle(0.35), 0).matrix(), 0), flag=0)
+
+    @qml.qnode(qml.device("lightning.qubit", wires=2), diff_method="parameter-shift", max_diff=2)
+    def own(phi):
+        templates.AmplifiedChoice(phi, phi, law, 1, [0, 1])
+        return qml.probs(wires=[0, 1])
+
+    fails = {
+        "ratio": lambda phi: 0.65 * phase.circuit_sigma(phi, law, 1, device="lightning.qubit"),
+        "template": lambda phi: 1 - own(phi)[1],
+        "matrix": lambda phi: (
+            1 - phase.circuit_success([[phi, phi]], oracle, device="lightning.qubit")
+        ),
+    }[case]
+    expected = 0.65 * (sigma(-0.799, 0.35) - 2 * sigma(-0.8, 0.35) + sigma(-0.801, 0.35)) / 1e-6
+    assert jax.hessian(fails)(-0.8) == pytest.approx(expected, abs=1e-4)
