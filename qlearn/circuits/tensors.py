@@ -8,7 +8,7 @@ import pennylane as qml
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.gradients import is_traced
+from qlearn.base.gradients import is_traced, nan_unless
 
 #: A number, an array of any framework, or nested lists of these. They share no static type.
 Tensor: TypeAlias = Any
@@ -22,7 +22,8 @@ def real(name: str, values: Tensor, low: float = -np.inf, high: float = np.inf) 
     except (TypeError, ValueError, RuntimeError):
         numbers = np.asarray(None)
     if numbers is None:
-        return array
+        is_bounded = low > -np.inf or high < np.inf
+        return nan_unless((array >= low) & (array <= high), array) if is_bounded else array
     if numbers.dtype.kind not in "fiu":
         raise InputError(f"{name} must be a real number or an array of them, not {values!r}.")
     for value in numbers[~(np.isfinite(numbers) & (numbers >= low) & (numbers <= high))][:1]:
