@@ -1,6 +1,7 @@
 """Find the best arm from jobs that the user runs."""
 
 import hashlib
+import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -11,8 +12,16 @@ import numpy as np
 
 from qlearn.algorithms.fixed_confidence.paired import paired_race
 from qlearn.api.options import Options, TariffLike
-from qlearn.api.race_circuits import Circuits, Told, UsersJobs, names_or_oracles, plain_name
-from qlearn.api.ranking import Rank
+from qlearn.api.race_circuits import (
+    BitOrder,
+    Circuits,
+    Told,
+    UsersJobs,
+    names_or_oracles,
+    plain_name,
+)
+from qlearn.api.race_repeats import Repeats
+from qlearn.api.ranking import Rank, Ranking
 from qlearn.api.results import Identification
 from qlearn.api.selection import History, Selection, conclusion
 from qlearn.api.session import Setup
@@ -20,6 +29,7 @@ from qlearn.api.tariffs import DEAR_JOBS, checked_tariff
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
+from qlearn.base.protocols import Arms, Goal
 from qlearn.base.tariff import amount
 from qlearn.base.text import arm_label, printable
 from qlearn.base.views import mirrored_counts
@@ -65,13 +75,39 @@ class RaceResult(Identification):
         return [printable(f"Shots of the next job{price}: {shots}."), *super().footer()]
 
 
+class _Evidence:
+    """Everything that is worked out from a race's jobs."""
+
+    def __init__(self, arms: Arms, goal: Goal, ranking: Ranking, is_priced: bool) -> None:
+        self._arms, self._is_mirrored = arms, ranking.mirrored
+        self.race = paired_race(arms, goal)
+        self.history, self.repeats = History(ranking, is_priced), Repeats()
+        self.shots, self.cost, self.device_jobs = Counter[int](), 0.0, 0
+        #: How often `add` has begun, whether or not it ended.
+        self.begun = 0
+
+    def add(self, job: Told) -> None:
+        self.begun += 1
+        requests, counts = [request for request, _ in job], [outcomes for _, outcomes in job]
+        if self._is_mirrored:
+            counts = [mirrored_counts(request.measurement, outcomes) for request, outcomes in job]
+        devices = len({self._arms.job_group(request.arm) for request in requests})
+        self.race.tell(requests, counts, devices)
+        self.repeats.add(job)
+        self.device_jobs += devices
+        self.cost += self._arms.price(requests)
+        for request in requests:
+            self.shots[request.arm] += request.shots
+        self.history.add(self.race.standing(), self.shots.total(), self.cost)
+
+
 class Race:
     """Find the `m` best arms from jobs that you run yourself: ask, run, and tell.
 
     The race says how many shots each arm should get in the next job, and you tell it the counts.
     It runs the method "paired" of `best_arm`, which compares arms only within a job, so the device
     may drift between jobs. A job may have other arms and shots than were asked for, as long as they
-    were settled before its outcomes were seen.
+    were settled before its outcomes were seen. Threads may share a race.
 
     Args:
         arms: A list of names, which may be text, numbers or tuples of those. Or oracles, in a dict
@@ -123,8 +159,11 @@ class Race:
         self._arms = setup.ranking.view(setup.handle(UsersJobs(setup), ledger, rng, allowance))
         self._setup, self._unit = setup, allowance.unit
         self._goal = Selection(setup, m, delta, "paired", "auto", tolerance).goal
-        self._race = paired_race(self._arms, self._goal)
-        self._circuits = Circuits(setup, self._race.circuits)
+        #: The record of the race: each job under its id, or under its place if it has none.
+        self._jobs: dict[str | int, Told] = {}
+        self._lock = threading.RLock()
+        self._cached = self._replayed()
+        self._circuits = Circuits(setup, self._cached.race.circuits)
         self._settings = {
             "m": self._goal.m,
             "delta": self._goal.delta,
@@ -132,48 +171,19 @@ class Race:
             "tariff": prices and asdict(prices),
             "rank": setup.ranking.rank,
         }
-        self._jobs: list[Told] = []
-        #: The place in `_jobs` of each job that was told with an id.
-        self._ids: dict[str, int] = {}
-        self._shots, self._cost, self._job_count = Counter[int](), 0.0, 0
-        self._history = History(setup.ranking, self._unit is not None)
         self._file = StateFile("race", _VERSION)
 
     @property
     def done(self) -> bool:
         """Whether the jobs so far decide the race."""
-        return self._race.decision.status is not None
+        with self._lock:
+            return self._evidence.race.decision.status is not None
 
     @property
     def result(self) -> RaceResult:
         """What the jobs so far show. You may look at it as often as you like."""
-        standing, shots = self._race.standing(), self._shots.total()
-        standing = replace(standing, status=standing.status or "undecided")
-        rounds = self._history.ending_with(standing, shots, self._cost)
-        next_job, is_priced = self.ask(), self._unit is not None
-        next_cost = self._arms.price(self._circuits.requests(next_job)) if next_job else 0.0
-        return RaceResult(
-            **conclusion(standing, rounds, self._goal, self._setup.ranking),
-            queries_per_arm={
-                name: self._shots[arm] for arm, name in enumerate(self._setup.arm_set.names)
-            },
-            method="paired",
-            queries=shots,
-            shots=shots,
-            batches=len(self._jobs),
-            jobs=self._job_count,
-            cost=self._cost if is_priced else None,
-            unit=self._unit or "",
-            device="your device",
-            noise="any",
-            assumes=f"{standing.assumes}. Each job's shots must be settled before it runs",
-            seeded=False,
-            journal=None,
-            replayed_queries=0,
-            notes=standing.notes,
-            next_job=next_job,
-            next_cost=next_cost if is_priced else None,
-        )
+        with self._lock:
+            return self._result(self._evidence)
 
     def ask(self) -> dict[Hashable, int]:
         """The shots that each circuit should get in the next job. Asking changes nothing.
@@ -183,9 +193,11 @@ class Race:
 
         Returns:
             Shots by the arm's name, or an empty dict once the race is done. An arm that takes
-            several circuits has the keys (name, 0), (name, 1) and so on.
+            several circuits has the keys (name, 0), (name, 1) and so on. If one of those is also an
+            arm's name, every arm has keys of that form.
         """
-        return self._circuits.shots(self._race.ask())
+        with self._lock:
+            return self._circuits.shots(self._evidence.race.ask())
 
     def circuits(self) -> dict[Hashable, "QuantumScript"]:
         """The next job as tapes, if the race was given oracles.
@@ -201,24 +213,40 @@ class Race:
             raise InputError("This race has only names. For circuits, give it a dict of oracles.")
         return {key: self._circuits.tape(key, shots) for key, shots in self.ask().items()}
 
-    def tell(self, counts: Mapping[Any, Any], job_id: str | None = None) -> None:
+    def tell(
+        self, counts: Mapping[Any, Any], job_id: str | None = None, *, bit_order: BitOrder = None
+    ) -> None:
         """Add the counts of one job, whether or not it was asked for.
 
-        Tell each job once and by itself, and never totals over several jobs.
+        Tell each job once and by itself, and never totals over several jobs. A call that fails or
+        is interrupted adds nothing.
 
         Args:
             counts: For each arm that ran, its (successes, shots). With oracles it may also be a
-                dict of readings as `qml.counts` gives it, with the first wire leftmost.
+                dict of readings, as `qml.counts` or Qiskit's `get_counts` gives it.
             job_id: Any name for the job. A job that was told under this name before is refused.
+                Without one, a job is refused if it repeats earlier counts beyond chance.
+            bit_order: "pennylane" if a reading has the first measured wire leftmost, or "qiskit"
+                if it has classical bit 0 rightmost. It is needed for an oracle from Qiskit or
+                OpenQASM, unless the counts' type shows their order or the order does not matter.
 
         Raises:
-            InputError: The counts cannot be right. The race is then as it was.
+            InputError: The counts cannot be right, or could be read in two ways.
         """
-        if job_id is not None and str(job_id) in self._ids:
-            raise InputError(f"The job {job_id!r} has been told already. Tell each job once.")
-        self._add(self._circuits.read(counts, np.random.default_rng(len(self._jobs))))
-        if job_id is not None:
-            self._ids[str(job_id)] = len(self._jobs) - 1
+        with self._lock:
+            evidence, place = self._evidence, len(self._jobs)
+            if job_id is not None and str(job_id) in self._jobs:
+                raise InputError(f"The job {job_id!r} has been told already. Tell each job once.")
+            job = self._circuits.read(counts, bit_order, np.random.default_rng(place))
+            if job_id is None and (copies := evidence.repeats.copies(job)):
+                raise InputError(
+                    f"This job repeats the very counts of {copies} earlier job{'s' * (copies > 1)}"
+                    ", which chance cannot explain. Tell each job once, and give each run of a "
+                    "simulator a new seed. If it is a new job, give it a job_id."
+                )
+            evidence.add(job)
+            # This one step commits the job. If it is not reached, `_evidence` undoes the last.
+            self._jobs[place if job_id is None else str(job_id)] = job
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the settings and all jobs as JSON. A crash leaves the old file or the new one.
@@ -230,7 +258,8 @@ class Race:
         Raises:
             InputError: The file cannot be written, or holds something that would be lost.
         """
-        self._file.save(path, self._stored(), overwrite)
+        with self._lock:
+            self._file.save(path, self._stored(), overwrite)
 
     @classmethod
     def load(
@@ -257,33 +286,64 @@ class Race:
         return cls._restored(body, arms, file)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restored, (self._stored(), self._given, replace(self._file))
+        with self._lock:
+            return self._restored, (self._stored(), self._given, replace(self._file))
 
     def __repr__(self) -> str:
-        arms, jobs = len(self._setup.arm_set.names), len(self._jobs)
-        status = self._race.decision.status or "undecided"
+        with self._lock:
+            arms, jobs = len(self._setup.arm_set.names), len(self._jobs)
+            status = self._evidence.race.decision.status or "undecided"
         return f"<Race of {arms:,} arms, {status} after {jobs:,} job{'s' * (jobs != 1)}>"
 
-    def _add(self, job: Told) -> None:
-        requests, counts = [request for request, _ in job], [outcomes for _, outcomes in job]
-        if self._setup.ranking.mirrored:
-            counts = [mirrored_counts(request.measurement, outcomes) for request, outcomes in job]
-        devices = len({self._arms.job_group(request.arm) for request in requests})
-        self._race.tell(requests, counts, devices)
-        self._jobs.append(job)
-        self._job_count += devices
-        self._cost += self._arms.price(requests)
-        for request in requests:
-            self._shots[request.arm] += request.shots
-        self._history.add(self._race.standing(), self._shots.total(), self._cost)
+    @property
+    def _evidence(self) -> _Evidence:
+        """That of exactly the recorded jobs. The caller holds the lock."""
+        if self._cached.begun != len(self._jobs):
+            self._cached = self._replayed()
+        return self._cached
+
+    def _replayed(self) -> _Evidence:
+        evidence = _Evidence(self._arms, self._goal, self._setup.ranking, self._unit is not None)
+        for job in self._jobs.values():
+            evidence.add(job)
+        return evidence
+
+    def _result(self, evidence: _Evidence) -> RaceResult:
+        standing, shots = evidence.race.standing(), evidence.shots.total()
+        standing = replace(standing, status=standing.status or "undecided")
+        rounds = evidence.history.ending_with(standing, shots, evidence.cost)
+        next_job, is_priced = self.ask(), self._unit is not None
+        next_cost = self._arms.price(self._circuits.requests(next_job)) if next_job else 0.0
+        return RaceResult(
+            **conclusion(standing, rounds, self._goal, self._setup.ranking),
+            queries_per_arm={
+                name: evidence.shots[arm] for arm, name in enumerate(self._setup.arm_set.names)
+            },
+            method="paired",
+            queries=shots,
+            shots=shots,
+            batches=len(self._jobs),
+            jobs=evidence.device_jobs,
+            cost=evidence.cost if is_priced else None,
+            unit=self._unit or "",
+            device="your device",
+            noise="any",
+            assumes=f"{standing.assumes}. Each job's shots must be settled before it runs",
+            seeded=False,
+            journal=None,
+            replayed_queries=0,
+            notes=standing.notes,
+            next_job=next_job,
+            next_cost=next_cost if is_priced else None,
+        )
 
     def _stored(self) -> dict[str, Any]:
         return {
             "arms": plain_name(list(self._setup.arm_set.names)),
             "oracles": self._fingerprint(),
             "settings": self._settings,
-            "jobs": [self._circuits.stored(job) for job in self._jobs],
-            "job_ids": self._ids,
+            "jobs": [self._circuits.stored(job) for job in self._jobs.values()],
+            "job_ids": {key: place for place, key in enumerate(self._jobs) if isinstance(key, str)},
         }
 
     @classmethod
@@ -292,9 +352,9 @@ class Race:
         race = cls(names if arms is None else arms, **body["settings"])
         if (list(race._setup.arm_set.names), race._fingerprint()) != (names, body["oracles"]):
             raise InputError("The saved race is of other arms. Give the same ones, in their order.")
-        for job in race._circuits.restored(body["jobs"]):
-            race._add(job)
-        race._ids, race._file = dict(body["job_ids"]), file
+        ids = {place: job_id for job_id, place in body["job_ids"].items()}
+        jobs = enumerate(race._circuits.restored(body["jobs"]))
+        race._jobs, race._file = {ids.get(place, place): job for place, job in jobs}, file
         return race
 
     def _fingerprint(self) -> str | None:

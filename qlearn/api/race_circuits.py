@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,18 +13,22 @@ from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
 from qlearn.base.io.tables import listed
-from qlearn.base.measurements import Amplified, Counts, Request, stored_form
+from qlearn.base.measurements import Amplified, Counts, Measurement, Request, stored_form
 from qlearn.oracles.arm_set import ArmSet, as_arm_set
 from qlearn.oracles.sources import MeanSource
 
 if TYPE_CHECKING:
     from pennylane.tape import QuantumScript
 
+    from qlearn.oracles.oracle import Oracle
+
 #: In a larger job, rounding would begin to show in the e-values.
 MOST_SHOTS = 10**11
 
 #: The circuits of one job, each with the shots that came back, and their outcomes.
 Told = list[tuple[Request, Counts]]
+#: Whose convention the readings follow, if the user says so.
+BitOrder = Literal["pennylane", "qiskit"] | None
 
 
 class UsersJobs(Backend):
@@ -78,13 +82,14 @@ class Circuits:
         self._setup, self._names = setup, setup.arm_set.names
         self.has_oracles = not isinstance(setup.arm_set.sources[0], MeanSource)
         each_arm, seen = Counter(request.arm for request in requests), Counter[int]()
-        self._requests: dict[Hashable, Request] = {}
+        numbered: dict[Hashable, Request] = {}
+        plain: dict[Hashable, Request] = {}
         for request in requests:
-            name = self._names[request.arm]
-            self._requests[(name, seen[request.arm]) if each_arm[request.arm] > 1 else name] = (
-                request
-            )
+            key = self._names[request.arm], seen[request.arm]
+            numbered[key] = plain[key if each_arm[request.arm] > 1 else key[0]] = request
             seen[request.arm] += 1
+        # The arm ("a", 0) would have the key of the arm "a"'s first circuit.
+        self._requests = plain if len(plain) == len(numbered) else numbered
         self._keys = {request[:2]: key for key, request in self._requests.items()}
 
     def shots(self, requests: Sequence[Request]) -> dict[Hashable, int]:
@@ -108,13 +113,14 @@ class Circuits:
         tape = on_wires(builder.tape(measurement, shots, False), dict(enumerate(original.labels)))
         return tape.copy(operations=[*original.gates, *original.basis, *tape.operations[plain:]])
 
-    def read(self, counts: Any, rng: np.random.Generator) -> Told:
+    def read(self, counts: Any, order: BitOrder, rng: np.random.Generator) -> Told:
         """One job as the user told it, without the circuits that had no shots."""
         if not hasattr(counts, "items"):
             raise InputError(
                 "Tell one job as a dict, such as {'a': (412, 500), 'b': (388, 500)}, not a "
                 f"{type(counts).__name__}."
             )
+        stated = order and checks.choice("bit_order", order, ("pennylane", "qiskit"))
         job = []
         for key, told in counts.items():
             if key not in self._requests:
@@ -122,7 +128,7 @@ class Circuits:
                 raise InputError(f"The race has no circuit {key!r}. It has {known}.")
             request = self._requests[key]
             if isinstance(told, Mapping) and self.has_oracles:
-                readings = self._readings(key, told)
+                readings = self._readings(key, told, stated or _evident_order(told))
                 builder = self._setup.builders[request.arm]
                 outcomes = builder.outcomes(request.measurement, readings, rng) if readings else {}
             else:
@@ -174,19 +180,88 @@ class Circuits:
         )
         return {0: shots - successes, 1: successes}
 
-    def _readings(self, key: Hashable, told: Mapping[Any, Any]) -> Counts:
+    def _readings(self, key: Hashable, told: Mapping[Any, Any], order: str | None) -> Counts:
+        """The counts by reading, whose bits are the tape's wires, the first most significant."""
         arm, measurement, _ = self._requests[key]
-        width = len(self._setup.builders[arm].tape(measurement, 1, False).measurements[0].wires)
-        readings = {}
-        for bits, count in told.items():
-            if not (isinstance(bits, str) and len(bits) == width and set(bits) <= {"0", "1"}):
+        builder = self._setup.builders[arm]
+        wires = builder.tape(measurement, 1, False).measurements[0].wires
+        oracle = self._setup.arm_set.sources[arm].oracle  # type: ignore[attr-defined]
+        layouts = {
+            "pennylane": _Layout(len(wires), tuple(range(len(wires)))),
+            "qiskit": _qiskit_layout(oracle, measurement, wires),
+        }
+        if not order and oracle.original.program and told:
+            _check_one_meaning(key, str(next(iter(told))), oracle, *layouts.values())
+        width, places = layouts[order or "pennylane"]
+        if None in places:
+            raise InputError(
+                f"{key!r} reads a qubit that its circuit does not measure, so Qiskit's counts do "
+                "not show it. Run the tape of race.circuits(), or tell (successes, shots)."
+            )
+        readings = Counter[int]()
+        for reading, count in told.items():
+            # Qiskit puts a space between registers.
+            bits = reading.replace(" ", "") if isinstance(reading, str) else ""
+            if len(bits) != width or set(bits) - {"0", "1"}:
+                unit = "classical bit" if order == "qiskit" else "wire"
                 raise InputError(
-                    f"{key!r} is read on {width} wire{'s' * (width > 1)}, so a reading looks like "
-                    f"{'0' * width!r}, not {bits!r}. Tell what its circuit's qml.counts gives."
+                    f"{key!r} is read on {width} {unit}{'s' * (width > 1)}, so a reading looks "
+                    f"like {'0' * width!r}, not {reading!r}. Tell the counts of its circuit as "
+                    "they come."
                 )
-            if count := checks.count(f"The count of {bits!r} for {key!r}", count, 0, MOST_SHOTS):
-                readings[int(bits, 2)] = count
-        return readings
+            if count := checks.count(f"The count of {reading!r} for {key!r}", count, 0, MOST_SHOTS):
+                readings[int("".join(bits[place] for place in places), 2)] += count
+        return dict(readings)
+
+
+class _Layout(NamedTuple):
+    """The length of a reading, and where it has each of the tape's wires, if anywhere."""
+
+    width: int
+    places: tuple[Any, ...]
+
+
+def _evident_order(told: Mapping[Any, Any]) -> str | None:
+    """`Result.get_counts` gives a class of Qiskit's, and `qml.counts` gives NumPy's strings."""
+    if type(told).__module__.startswith("qiskit."):
+        return "qiskit"
+    return "pennylane" if all(isinstance(bits, np.str_) for bits in told) else None
+
+
+def _qiskit_layout(oracle: "Oracle", measurement: Measurement, wires: Sequence[int]) -> _Layout:
+    """Qiskit writes every classical bit of the circuit that it ran, with bit 0 rightmost."""
+    program = oracle.original.program
+    read = written = [oracle.original.labels[wire] for wire in wires]
+    # With a change of basis, it can only have run the tape, and not the author's circuit.
+    if program and not (oracle.original.basis or getattr(measurement, "gates", ())):
+        numbering = program.numbering
+        written = list(numbering.bits if numbering.bits_in_use else range(program.width))
+    places = {qubit: place for place, qubit in enumerate(reversed(written))}
+    return _Layout(len(written), tuple(places.get(qubit) for qubit in read))
+
+
+def _check_one_meaning(
+    key: Hashable, example: str, oracle: "Oracle", pennylane: _Layout, qiskit: _Layout
+) -> None:
+    """Refuse readings in an unknown order, unless each likely order has the same successes."""
+    width = len(example.replace(" ", ""))
+    orders = [qiskit.places] if width == qiskit.width and None not in qiskit.places else []
+    if width == pennylane.width:
+        # The user may also have measured just these qubits with Qiskit.
+        orders.append(pennylane.places[::-1])
+    good = {f"{outcome:0{pennylane.width}b}" for outcome in oracle.plain.good}
+
+    def is_harmless(places: tuple[int, ...]) -> bool:
+        if width != pennylane.width or oracle.reward_range:
+            return width == 1
+        return good == {"".join(bits[place] for place in places) for bits in good}
+
+    if not all(map(is_harmless, orders)):
+        raise InputError(
+            f"{key!r} comes from Qiskit or OpenQASM, so its reading {example!r} could have bit 0 "
+            "rightmost, as Qiskit's get_counts() writes it, or the first measured wire leftmost, "
+            "as qml.counts does. Say which, with bit_order='qiskit' or bit_order='pennylane'."
+        )
 
 
 def _is_name(name: Any) -> bool:

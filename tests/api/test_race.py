@@ -3,15 +3,20 @@
 import json
 import pickle
 import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pennylane as qml
 import pytest
-from support import ENTANGLED_WIRES, entangled_mean, entangled_oracle, most_failures
+from support import ENTANGLED_WIRES, entangled_mean, entangled_oracle, most_failures, needs
 
 import qlearn
 from qlearn.algorithms.fixed_confidence import paired
+from qlearn.api import race_repeats
+from qlearn.base.measurements import Request
 from qlearn.base.views import ArmsView
 
 IBM = qlearn.Tariff(job=3.2, shot=0.00056, unit="USD")
@@ -188,6 +193,196 @@ def test_a_file_of_version_1_opens_unless_it_was_edited(tmp_path):
     path.write_text(path.read_text().replace("412", "413"))
     with pytest.raises(qlearn.InputError, match="edited"):
         qlearn.Race.load(path)
+
+
+class TestEachJobCountsOnce:
+    def test_a_repeat_without_an_id_is_refused(self):
+        job = {"a": (2911, 7000), "b": (2840, 7000), "c": (2700, 7000)}
+        race = told(job)
+        with pytest.raises(qlearn.InputError, match="repeats the very counts of 1 earlier job,"):
+            race.tell(dict(reversed(job.items())))
+        assert race.result == told(job).result
+        race.tell(job, job_id="truly new")
+        assert race.result.jobs == 2
+
+    def test_counts_that_chance_could_repeat_need_more_copies(self):
+        race = told(*[{"a": (1000, 1000), "b": (0, 1000)}] * 30, arms="ab")
+        assert race.result.jobs == 30
+        with pytest.raises(qlearn.InputError, match="of 2 earlier jobs"):
+            told(*[{"a": (260, 500), "b": (240, 500)}] * 3, arms="ab")
+
+    @pytest.mark.parametrize("shots", [1, 30, 1000])
+    def test_fresh_jobs_are_seldom_taken_for_repeats(self, shots, monkeypatch):
+        # At the true rate no test could see an alarm.
+        monkeypatch.setattr(race_repeats, "FALSE_ALARMS", rate := 0.2)
+        runs, alarms, request = 100, 0, Request(0, qlearn.Amplified(), shots)
+        for counts in np.random.default_rng(shots).binomial(shots, 0.5, (runs, 40)).tolist():
+            repeats, has_alarm = race_repeats.Repeats(), False
+            for job in ([(request, {0: shots - count, 1: count})] for count in counts):
+                has_alarm |= bool(repeats.copies(job))
+                repeats.add(job)
+            alarms += has_alarm
+        assert alarms <= most_failures(runs, rate)
+
+    def test_a_saved_race_with_repeats_opens_whole(self, tmp_path):
+        path = Path(shutil.copy(Path(__file__).with_name("race_v1_repeats.json"), tmp_path))
+        race = qlearn.Race.load(path)
+        assert (race.result.jobs, race.result.shots) == (6, 6 * 18000)
+        with pytest.raises(qlearn.InputError, match="told already"):
+            race.tell(CLEAR, job_id=3)
+        race.save(path)
+        assert qlearn.Race.load(path).result == race.result
+
+    def test_an_interrupt_at_any_line_leaves_the_race_whole(self):
+        expected, interrupts = told(CLOSE, CLEAR).result, 0
+
+        def trace(frame, event, arg):
+            nonlocal lines
+            if (lines := lines - (event == "line")) < 0:
+                raise KeyboardInterrupt
+            return trace if frame.f_code.co_filename.endswith("race.py") else None
+
+        for limit in range(1000):
+            race, lines, tracer = told(CLOSE), limit, sys.gettrace()
+            sys.settrace(trace)
+            try:
+                race.tell(CLEAR, job_id="x")
+                break
+            except KeyboardInterrupt:
+                interrupts += 1
+            finally:
+                sys.settrace(tracer)
+            if race.result.jobs == 1:
+                race.tell(CLEAR, job_id="x")
+            with pytest.raises(qlearn.InputError, match="told already"):
+                race.tell(CLEAR, job_id="x")
+            assert race.result == expected
+        assert 20 < interrupts < 1000
+
+    def test_threads_that_tell_the_same_jobs_add_each_once(self):
+        race = told()
+
+        def tell(number):
+            try:
+                race.tell({"a": (number, 50), "b": (25, 50)}, job_id=number)
+            except qlearn.InputError:
+                return 0
+            return race.result.jobs > 0
+
+        with ThreadPoolExecutor(4) as pool:
+            assert sum(pool.map(tell, np.repeat(range(20), 4).tolist())) == 20
+        assert (race.result.jobs, race.result.shots) == (20, 2000)
+
+
+def spin(angle, reward=None):
+    return qlearn.Oracle(partial(qml.RY, angle, 0), reward=reward or qml.Z(0))
+
+
+def readings(mean, shots, rng):
+    zeros = rng.binomial(shots, (1 + mean) / 2)
+    return {"0": zeros, "1": shots - zeros}
+
+
+class TestWithObservables:
+    def tell(self, race, means, shots=3000):
+        rng = np.random.default_rng(race.result.jobs)
+        race.tell({name: readings(mean, shots, rng) for name, mean in means.items()})
+
+    @pytest.mark.parametrize("m", [1, 2])
+    def test_jobs_that_contradict_the_verdict_withdraw_it(self, m):
+        race = qlearn.Race({"p": spin(1), "q": spin(2), "r": spin(3)}, m)
+        self.tell(race, {"p": 0.5, "q": 0.1, "r": 0.9 * (-1) ** m})
+        assert "p" in race.result.arms
+        for _ in range(6):
+            self.tell(race, {"p": -0.3, "q": 0.4, "r": 0.9 * (-1) ** m})
+        assert "changed hands" in str(race.result)
+        assert (race.done, "q" in race.result.arms) == (True, True)
+
+    def test_an_arm_that_was_ruled_out_is_heard_before_the_verdict(self):
+        race = qlearn.Race({"p": spin(1), "q": spin(2), "r": spin(3)})
+        self.tell(race, {"p": 0.3, "q": 0.3, "r": 0.0})
+        assert (race.done, "r" in race.result.contenders) == (False, False)
+        for _ in range(4):
+            self.tell(race, {"p": 0.3, "q": 0.0, "r": 0.9})
+        assert race.result.arm == "r"
+
+    @pytest.mark.parametrize("shots", [[4000] * 4, [300, 20000, 9000, 1000]])
+    def test_an_interval_holds_the_average_over_the_shots(self, shots):
+        race, means = qlearn.Race({"p": spin(1), "q": spin(2)}, delta=1e-4), [0.9, 0.7, 0.1, -0.2]
+        for mean, count in zip(means, shots, strict=True):
+            self.tell(race, {"p": mean, "q": -mean}, count)
+        average = np.average(means, weights=shots)
+        for (lower, upper), sign in zip(race.result.intervals.values(), (1, -1), strict=True):
+            assert lower < sign * average < upper < lower + 0.12
+
+    def test_a_verdict_on_magnitudes_says_that_signs_must_hold(self):
+        arms = {"p": spin(1), "q": spin(2)}
+        assert "keep its sign" in qlearn.Race(arms, rank="magnitude").result.assumes
+        assert "sign" not in qlearn.Race(arms).result.assumes
+
+    @pytest.mark.parametrize(("size", "best"), [(0.5, "p"), (0.15, "q")])
+    @pytest.mark.parametrize("m", [1, 2])
+    def test_a_mean_whose_sign_alternates_is_ranked_by_its_size_in_each_job(self, size, best, m):
+        race = qlearn.Race({"p": spin(1), "q": spin(2), "r": spin(3)}, m, 1e-4, rank="magnitude")
+        for job in range(10):
+            self.tell(race, {"p": size * (-1) ** job, "q": -0.3, "r": 0.9 * (m - 1)})
+        assert (race.done, set(race.result.arms) - {"r"}) == (True, {best})
+        assert "changed its sign" in str(race.result)
+
+    def test_a_name_may_look_like_the_key_of_another_arms_circuit(self):
+        arms = {"p": spin(1.5, qml.X(0) + qml.Z(0)), ("p", 0): spin(3), (("p", 0), 0): spin(2)}
+        race, device = qlearn.Race(arms, delta=1e-4), qml.device("default.qubit", seed=1)
+        assert len(race.ask()) == 4
+        while tapes := race.circuits():
+            race.tell(dict(zip(tapes, qml.execute(list(tapes.values()), device), strict=True)))
+        assert race.result.arm == "p"
+
+
+@needs("pennylane_qiskit")
+class TestOrderOfBits:
+    def circuits(self, clbits=(0, 1, 2)):
+        """Each flips the qubit of its name, and measures qubit q into clbits[q]."""
+        from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+
+        circuits = {}
+        for qubit in range(3):
+            circuit = QuantumCircuit(QuantumRegister(3), ClassicalRegister(1), ClassicalRegister(2))
+            circuit.x(qubit)
+            circuit.measure(range(3), clbits)
+            circuits[qubit] = circuit
+        return circuits
+
+    def counts(self, circuits):
+        from qiskit.providers.basic_provider import BasicSimulator
+
+        run = partial(BasicSimulator().run, shots=50)
+        return {name: run(circuit).result().get_counts() for name, circuit in circuits.items()}
+
+    @pytest.mark.parametrize("clbits", [(0, 1, 2), (1, 2, 0)])
+    @pytest.mark.parametrize(
+        "success", [{"good": ["100"]}, {"flag": 0}, {"reward": lambda bits: bits[0]}]
+    )
+    def test_qiskits_counts_mean_what_the_circuits_do(self, clbits, success):
+        circuits = self.circuits(clbits)
+        arms = {name: qlearn.Oracle(circuit, **success) for name, circuit in circuits.items()}
+        counts = self.counts(circuits)
+        typed, stated, taped = (qlearn.Race(arms) for _ in range(3))
+        typed.tell(counts)
+        plain = {name: dict(each) for name, each in counts.items()}
+        with pytest.raises(qlearn.InputError, match="bit_order='qiskit' or bit_order='pennylane'"):
+            stated.tell(plain)
+        stated.tell(plain, bit_order="qiskit")
+        tapes = taped.circuits()
+        results = qml.execute(list(tapes.values()), qml.device("default.qubit"))
+        taped.tell(dict(zip(tapes, results, strict=True)))
+        for race in typed, stated, taped:
+            assert race.result.arm == clbits.index(0)
+
+    def test_an_order_that_does_not_matter_need_not_be_stated(self):
+        arms = {n: qlearn.Oracle(each, good=["010"]) for n, each in self.circuits().items()}
+        race = qlearn.Race(arms)
+        race.tell({0: {"001": 9}, 1: {"010": 9}})
+        assert race.result.estimates[1] == 1
 
 
 class TestWithOracles:

@@ -1,4 +1,12 @@
-"""One job's values, as empirical-Bernstein e-values; they pay for variance more than range."""
+"""Empirical-Bernstein e-values from one job, for the difference of two arms' means.
+
+For the job's estimate D of a difference and a stake a, ln e = aD − a² Σ f(x) (Y − m)². The sum is
+over shots, Y is what a shot adds to D, m is a forecast of Y, x bounds a(m − Y), and f(x) ≈ ½. The
+mean of e is at most exp(a × the true difference). So the penalty follows the observed variance, and
+the range of Y only limits the stake. "An e-value for one job" in docs/theory/energies.md proves it.
+
+A *contrast* is such a difference, or one arm alone. Its *fall* is the largest possible m − Y.
+"""
 
 import math
 from collections import defaultdict
@@ -9,19 +17,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qlearn.algorithms.paired.states import Contrasts, Moments
+from qlearn.algorithms.paired.states import TINY, Contrasts, Moments
 from qlearn.algorithms.paired.stopping import Design, stake_grid
 from qlearn.algorithms.sequential.e_values import Indices
 from qlearn.base.angles import Floats
 
-#: Stands in for a variance of zero.
-TINY = 1e-18
-_TYPICAL_GAP = 0.01  # in deviations of one shot; tuned on random instances
-_RANGE_WEIGHT = 0.6  # about Bernstein's
-_LARGEST_FALL = 0.8  # the share of an e-value that one shot may lose
-_SAFE_SHARE = 0.8  # of the largest stake, where no mixture hedges it
+# These only choose the stakes, and the guarantee depends on none of them.
+_TYPICAL_GAP = 0.01  # the prior median of a gap, in standard deviations of one shot
+_RANGE_WEIGHT = 0.6  # near the ⅔ in Bernstein's best stake, gap/(variance + ⅔ × fall × gap)
+_LARGEST_FALL = 0.8  # the limit on x = stake × fall. f(x) has a pole at 1.
+_SAFE_SHARE = 0.8  # a single stake, with no mixture to hedge it, keeps to this share of the limit
 
-#: A state, the contrasts that touch it, and their parts on it.
+#: For each state: its number, the places of the contrasts that involve it, and their terms on it.
 Parts = Iterator[tuple[int, Indices, Contrasts]]
 
 
@@ -37,11 +44,11 @@ class Entrants:
         return Entrants(self.states[some], self.places[some], self.signs[some])
 
     def contrasts(self, arms: Indices, rivals: Indices) -> Parts:
-        """The differences between `arms` and `rivals`, place by place."""
+        """The contrasts μ(arms[k]) − μ(rivals[k])."""
         return self._parts(arms, self.signs[arms], rivals, self.signs[rivals])
 
     def alone(self, arms: Indices) -> Parts:
-        """Each of `arms`, and then the negative of each."""
+        """The contrasts μ(arm) for each of `arms`, and then −μ(arm) for each."""
         twice = np.tile(arms, 2)
         signs = self.signs[twice] * np.repeat([1, -1], len(arms))
         return self._parts(twice, signs, twice, np.zeros(len(twice)))
@@ -61,7 +68,7 @@ class Entrants:
 
 @dataclass(frozen=True)
 class Summary:
-    """See `stopping.Estimates`."""
+    """The entrants' estimates from all jobs so far. It implements `stopping.Estimates`."""
 
     scores: Floats
     entrants: Entrants
@@ -77,14 +84,14 @@ class Summary:
 
 
 class Observed(NamedTuple):
-    """What one job showed of each state."""
+    """One job's second moments, by the number of the state."""
 
     moments: dict[int, Moments]
 
     def design(self, parts: Parts, gaps: Floats) -> tuple[Floats, Floats]:
-        """For each contrast, a variance and the largest stake. `gaps` has a row for each.
+        """For each contrast, an effective variance and the largest stake, from no outcome.
 
-        The variance is raised for the range, so that the best stake on a gap is their ratio.
+        The best stake on a gap is gap/(effective variance). `gaps` has a row for each contrast.
         """
         variances, falls = np.full((2, len(gaps), 1), [[[TINY]], [[math.sqrt(TINY)]]])
         for state, some, part in parts:
@@ -109,8 +116,8 @@ class Observed(NamedTuple):
                 total[some, 0] += (squares * falls**power).sum(axis=0)
             for most, each in (seen, falls), (possible, worst):
                 most[some, 0] = np.maximum(most[some, 0], each.max(axis=0))
-        # For y ≥ −x > −1, ln(1 + y) ≥ y − y² (1/2 + x/3 + x²/4(1 − x)). Only the shots that were
-        # seen must meet that. The stake must suit every shot that was possible.
+        # For y ≥ −x > −1, ln(1 + y) ≥ y − y² f(x), with f(x) = 1/2 + x/3 + x²/4(1 − x). That bound
+        # is needed only for the observed shots, but 1 + y must be positive for every possible one.
         room = np.maximum(1 - stakes * seen, TINY)
         paid = second / 2 + stakes * third / 3 + stakes**2 * fourth / (4 * room)
         return np.where(stakes * possible < 1, stakes * (means[:, None] - stakes * paid), -np.inf)
@@ -118,7 +125,7 @@ class Observed(NamedTuple):
 
 @dataclass
 class ValueJob:
-    """See `stopping.Job`. `entrants` and `means` have an entry for each of `arms`."""
+    """One job, as a `stopping.Job`. `entrants` and `means` have an entry for each of `arms`."""
 
     before: Summary
     arms: Indices
@@ -133,12 +140,13 @@ class ValueJob:
     @cached_property
     def most_opponents(self) -> int:
         moments = self.observed.moments.values()
-        # Each opponent takes time for every number, and for every state.
+        # An opponent costs time in proportion to groups × arms, plus an overhead for each state.
         by_size = 200_000 // sum(each.bounds.size for each in moments)
         return max(6, min(by_size, 24 + 2000 // len(moments)))
 
     @cached_property
     def stakes(self) -> Floats:
+        """A grid from about 0.2 over the standard error of all jobs, to the largest of any use."""
         best = int(np.argmax(self.before.scores[self.arms]))
         variances, _, largest = (np.delete(each, best) for each in self.design(best))
         share = self.shots / (self.before.shots.max() + self.shots)
@@ -161,20 +169,23 @@ class ValueJob:
             total = np.logaddexp(total, log_e + weight)
         return total
 
-    def both_ways(self, widths: Floats) -> tuple[Floats, Floats]:
-        """Stakes aimed at these half-widths, and their log e-values.
-
-        The axes are: a lower and an upper bound, the arms, and the widths.
-        """
+    def aimed_at(self, half_width: float) -> Floats:
+        """For each arm, the stake that gives an interval of this half-width soonest."""
         everyone = np.arange(len(self.arms))
-        gaps = np.tile(widths, (2 * len(everyone), 1))
+        gaps = np.full((2 * len(everyone), 1), half_width)
         variances, largest = self.observed.design(self.entrants.alone(everyone), gaps)
-        # Both bounds have one stake, so that under drift they are about the same average.
-        stakes = np.minimum(widths / variances, _SAFE_SHARE * largest)
-        stakes = np.tile(np.minimum(*np.split(stakes, 2)), (2, 1))
+        # Both ends have one stake, so that under drift they bound the same average.
+        stakes = np.minimum(half_width / variances, _SAFE_SHARE * largest)
+        return np.asarray(np.minimum(*np.split(stakes, 2)))
+
+    def log_e_of_ends(self, stakes: Floats) -> Floats:
+        """ln e for each arm's mean, and for its negative: an interval's lower and upper end.
+
+        `stakes` has a row for each arm. The result's axes are the end, the arm and the stake.
+        """
+        alone = self.entrants.alone(np.arange(len(self.arms)))
         means = np.append(self.means, -self.means)
-        log_e = self.observed.log_e(self.entrants.alone(everyone), means, stakes)
-        return np.array(np.split(stakes, 2)), np.array(np.split(log_e, 2))
+        return np.array(np.split(self.observed.log_e(alone, means, np.tile(stakes, (2, 1))), 2))
 
     def _against(self, opponent: int) -> Parts:
         everyone = np.arange(len(self.arms))

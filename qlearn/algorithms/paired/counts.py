@@ -1,4 +1,9 @@
-"""Arms whose shots succeed or fail, for a race within jobs."""
+"""The paired race's model of shots that succeed or fail.
+
+With h from `binomial.log_exponential`, a job's e-value for the arms i and j at the stake a is
+eᵢⱼ(a) = hᵢ(successes) · hⱼ(failures) · exp(−a). In docs/theory/paired.md, "One pair in one job"
+proves it, and "The method" describes how jobs are planned.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,14 +28,15 @@ from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Tolerance
 
 # Tuned on random instances. The guarantee depends on none of them.
-# The gaps that stakes and the first job are chosen for, in deviations of one shot.
+# The gaps that the stakes' prior and the first job assume, in standard deviations of one shot.
 _TYPICAL_GAP, _FIRST_GAP = 0.1, 0.12
-_LARGEST_STAKE = 0.9  # for each shot
-# The opponent of k arms runs k to this power times as often. A known opponent would need √k.
+_LARGEST_STAKE = 0.9  # times the number of shots
+# An arm that k others are compared with gets k to this power times their shots. The power ½ would
+# be optimal if it were known to be the best.
 _OPPONENT_POWER = 0.7
 # With fewer shots than this, a count says too little of its own variance.
 _LEAST_SHOTS = 5
-# An arm is checked again once a leader has this many times its shots, for this share of the price.
+# An arm that is out runs again once another has 30 times its shots, if that costs 4% of the total.
 _STALE, _RECHECK_SHARE = 30, 0.04
 # Arms get unequal shots by running as several circuits: up to this many each, and in all.
 _FINEST_GRAIN, _MOST_COPIES = 4, 100
@@ -46,6 +52,7 @@ class Tally:
     scores: Floats
 
     def plus(self, arms: Indices, successes: Floats, shots: Floats) -> "Tally":
+        """With one more job, whose drift is the inverse-variance mean of the arms' residuals."""
         after = Tally(self.successes.copy(), self.shots.copy(), self.scores.copy())
         after.successes[arms] += successes
         after.shots[arms] += shots
@@ -56,7 +63,7 @@ class Tally:
         return after
 
     def rates(self, arms: Indices | int) -> Floats:
-        """The sample means, kept off 0 and 1."""
+        """The posterior means under Jeffreys' prior, which are never 0 or 1."""
         return np.asarray((self.successes[arms] + 0.5) / (self.shots[arms] + 1))
 
     def shot_variances(self, first: Indices | int, second: Indices) -> Floats:
@@ -77,7 +84,7 @@ class CountJob:
         self.most_opponents = len(arms)
         size = np.sort(shots)[-2:][0]
         smallest = 0.2 * size / math.sqrt((before.shots[arms] + shots).max())
-        # The arm with the most shots can use them only as an opponent with a high mean.
+        # The grid ends at the largest stake that any pair allows. See `design`.
         if before.rates(arms[shots.argmax()]) > 0.5:
             size = shots.max()
         self.stakes = stake_grid(float(_largest_stake(size)), smallest)
@@ -92,8 +99,8 @@ class CountJob:
         rates = self.before.rates(self.arms)
         level = (rates * shots + rates[opponent] * own) / (shots + own)
         deviations = np.sqrt(level * (1 - level))
-        # The stake is limited by the longer of the two series: the opponent's successes, or the
-        # other arm's failures.
+        # h has a term for each success of the opponent, or each failure of the other arm. The shots
+        # of whichever has more terms limit the stake.
         largest = _largest_stake(np.where(level > 0.5, own, shots))
         return Design(deviations**2 * inverse, _TYPICAL_GAP / (deviations * inverse), largest)
 
@@ -106,7 +113,7 @@ class CountJob:
 class CountModel:
     """Plain runs of `arms` arms. See `race.Model`."""
 
-    signed = False
+    signed, flipping = False, np.zeros(0, dtype=np.intp)
 
     def __init__(self, arms: int) -> None:
         self.estimates = Tally(np.zeros(arms), np.zeros(arms), np.full(arms, 0.5))
@@ -152,12 +159,12 @@ class CountModel:
         tally = self.estimates
         arms = self._within_one_job(np.flatnonzero(decision.deficits), decision, prices)
         grain = _grain(arms, prices)
-        # As if the opponent ran as often as its rival. Near 0 and 1 the stake has reached its
-        # limit, and a smaller variance is no more help.
         variances = tally.shot_variances(arms, decision.partners[arms])
 
         def needs(opponent_share: float) -> Floats:
+            """The shots that each comparison needs, if the opponent gets this multiple of them."""
             unit = variances * (1 + 1 / opponent_share)
+            # Near 0 and 1 the stake gap/variance reaches its limit, so less variance is no help.
             unit = np.maximum(unit, decision.gaps[arms] / (2 * _LARGEST_STAKE))
             return sizes_to_finish(decision, arms, unit, _FIRST_GAP)
 
@@ -209,7 +216,7 @@ class CountModel:
 
 
 def _grain(arms: Indices, prices: PriceList) -> int:
-    """The circuits for the hardest comparison. With several, easier ones can get fewer shots."""
+    """How many copies of a circuit the closest rival gets. Other arms may then get fewer."""
     if not prices.is_priced or prices.circuit[arms].any():
         return 1
     least = max(_LEAST_SHOTS, prices.least_shots[arms].max())
@@ -221,5 +228,5 @@ def _grain(arms: Indices, prices: PriceList) -> int:
 
 
 def _largest_stake(shots: Floats) -> Floats:
-    """The series of `log_exponential` ends at the number of shots, and must have died out there."""
+    """h is the Taylor series of exp(aμ) cut off after n terms, so a should stay below n − 2√n."""
     return np.asarray(np.clip(shots - 2 * np.sqrt(shots), shots / 2, _LARGEST_STAKE * shots))

@@ -87,9 +87,9 @@ class Precision:
         if is_evidence:
             # A budget that cannot reach ±ε goes to the narrowest interval that it can.
             width = self._epsilon * math.sqrt(max(need / (left + taken), 1))
-            stakes, log_e = job.both_ways(np.array([width]))
-            self._staked[:, job.arms] += stakes[..., 0]
-            self._log_e[:, job.arms] += log_e[..., 0]
+            stakes = job.aimed_at(width)
+            self._staked[:, job.arms] += stakes[:, 0]
+            self._log_e[:, job.arms] += job.log_e_of_ends(stakes)[..., 0]
 
     @property
     def _deficits(self) -> Floats:

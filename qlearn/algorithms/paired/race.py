@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from qlearn.algorithms.paired.sizing import PriceList
 from qlearn.algorithms.paired.stopping import Decision, Estimates, Job, StoppingRule
+from qlearn.algorithms.sequential.e_values import Indices
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Standing, Tolerance
@@ -24,6 +25,11 @@ _ACROSS_JOBS = (
     "independent shots, and on the same arms leading in every round. The arms of a round could not "
     "all share a job, so drift between those jobs or their devices counts as a real difference"
 )
+_SAME_SIGN = ". A leading arm's mean must keep its sign, unless the jobs clearly show the change"
+_SIGN_CHANGED = (
+    "An arm's mean changed its sign between jobs. The verdict is about magnitudes within each job, "
+    "while estimates and intervals are of signed averages, in which such changes cancel."
+)
 _LEAD_CHANGED = (
     "An arm both led and was ruled out, so the lead has probably changed hands during the run. The "
     "evidence up to round {} was set aside, and the verdict is about the rounds after it."
@@ -35,6 +41,10 @@ class Model(Protocol):
 
     #: Whether each arm enters twice, the second time with its sign changed.
     signed: bool
+
+    @property
+    def flipping(self) -> Indices:
+        """If signed: the arms that have been clearly positive in one job, and negative in one."""
 
     @property
     def estimates(self) -> Estimates: ...
@@ -90,7 +100,7 @@ class PairedRace:
 
     def tell(self, requests: Sequence[Request], counts: Sequence[Counts], jobs: int = 1) -> None:
         """Add one round, which took `jobs` jobs."""
-        self._rule.add(self._model.add(requests, counts, self.decision.deficits > 0))
+        self._rule.add(self._model.add(requests, counts, self._is_open()))
         self._spent += self._prices.price(requests)
         self._rounds += 1
         if jobs > 1:
@@ -116,10 +126,10 @@ class PairedRace:
             top,
             rivals,
             self._tie,
-            self._notes,
+            self._notes + (_SIGN_CHANGED,) * bool(len(self._model.flipping)),
             log_e=log_e,
             threshold=self._rule.threshold,
-            assumes=self._assumes,
+            assumes=self._assumes + _SAME_SIGN * self._model.signed,
         )
 
     def run(self, arms: Arms) -> Iterator[Standing]:
@@ -131,9 +141,18 @@ class PairedRace:
         if not self.decision.status:
             yield replace(self.standing(), status="out-of-budget")
 
+    def _is_open(self) -> NDArray[np.bool_]:
+        """The arms that still need comparing, and any that is out although it seems to lead."""
+        scores, decision = self._model.estimates.scores, self.decision
+        if decision.status:
+            return np.ones(len(scores), dtype=bool)
+        has_overtaken = scores > scores[decision.leaders].min()
+        has_overtaken[decision.contenders] = False
+        return np.asarray((decision.deficits > 0) | has_overtaken)
+
     def _decide(self) -> None:
         self._tie = self._model.tie(self._tolerance, self._m)
-        self.decision = self._rule.decide(self._model.estimates, self._tie)
+        self.decision = self._rule.decide(self._model.estimates, self._tie, self._model.flipping)
 
 
 def _worth_sending(asked: list[Request], arms: Arms) -> list[Request]:

@@ -15,6 +15,12 @@ from qlearn.base.measurements import Counts
 _PRIOR_SHOTS, _PRIOR_VARIANCE = 1.0, 2.0
 # The most values of terms to hold at once.
 _BLOCK = 2_000_000
+#: The λ of the confidence sequences. About √(2 ln(1/δ)/n) suits n shots, so these reach n = 10¹¹.
+STAKES_PER_SHOT = 2 / 1.8 ** np.arange(22)
+# A shot that adds at most ±b lies within 2b of its centre, so a stake must be below 1/2b.
+_LARGEST_STAKE = 0.45
+#: Stands in for a variance of zero.
+TINY = 1e-18
 
 
 class Contrasts(NamedTuple):
@@ -51,6 +57,8 @@ class Moments(NamedTuple):
     products: Floats
     #: The covariances that were forecast for the job's estimates.
     forecast: Floats
+    #: For the arms' confidence sequences: a row for each arm, from `_interval_stakes`.
+    stakes: Floats
 
 
 class SharedState:
@@ -91,9 +99,8 @@ class SharedState:
         term_shots, term_means = self._shots_of_terms(shots), self._term_means
         weights = self._coefficients / np.maximum(term_shots, 1)
         bounds, centres, reaches = np.zeros((3, *self.bounds.shape))
-        found = Moments(
-            bounds, centres, reaches, np.zeros_like(self._scatter), self.covariance(shots)
-        )
+        products, stakes = np.zeros_like(self._scatter), self._interval_stakes(term_shots)
+        found = Moments(bounds, centres, reaches, products, self.covariance(shots), stakes)
         estimates = self._constants.copy()
         for place, histogram in counts.items():
             group, count = self.groups[place], shots[place]
@@ -136,6 +143,19 @@ class SharedState:
     @property
     def _term_means(self) -> Floats:
         return np.asarray(self._term_sums / np.maximum(self._term_shots, 1))
+
+    def _interval_stakes(self, term_shots: Floats) -> Floats:
+        """min(λ‖c‖ / Σ cₜ²/Nₜ, 0.45/b) for each arm and λ, where term t has Nₜ shots.
+
+        They grow in proportion to the job and depend on no outcome, so under drift an interval is
+        for the average over the shots. See "Intervals and estimates" in docs/theory/energies.md.
+        """
+        sizes = np.abs(self._coefficients)
+        parts = sizes / np.maximum(term_shots, 1)
+        bounds = np.max([parts[:, group.terms].sum(axis=1) for group in self.groups], axis=0)
+        scales = np.sqrt((sizes**2).sum(axis=1) + TINY) / ((sizes * parts).sum(axis=1) + TINY)
+        largest = _LARGEST_STAKE / np.maximum(bounds, np.sqrt(TINY))
+        return np.minimum(np.outer(scales, STAKES_PER_SHOT), largest[:, None])
 
     def _forecast(self) -> None:
         """What one more shot of each group would be like, if the shots stay shared as they are."""

@@ -1,7 +1,12 @@
 """The stopping rule of a race whose arms are compared only within jobs.
 
-It does not know what a shot is. A job gives it e-values for pairs of arms, one for each stake, and
-it mixes them with weights that were fixed before the job ran. docs/theory/paired.md has the proof.
+A job gives e-values eᵢⱼ(a) against "arm j is at least as good as arm i", for a grid of *stakes* a.
+Their average over *opponents* i and stakes, with weights fixed before the job, is j's factor. The
+product of its factors is an e-process against "j is the best", and j is out while that is at least
+1/δ, which by Ville's inequality happens to the best arm with probability at most δ.
+
+docs/theory/paired.md has the proof, under the headings that are quoted here. For e-processes, see
+Ramdas, Grünwald, Vovk and Shafer, arXiv:2210.01948.
 """
 
 import math
@@ -16,15 +21,16 @@ from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
 from qlearn.base.protocols import Status
 
+# Between neighbours in the grid. The nearest stake then loses at most 5% of the best one's growth.
 _STAKE_RATIO = 1.5
-# Each pair across the cut has a process of its own, and this many take a minute or two.
+# The top m of K arms take m(K − m) e-processes, and this many take a minute or two.
 _MOST_PAIRS = 10**6
 
 # Tuned on random instances. The guarantee depends on none of them.
 _OPPONENT_FOCUS = 3.0  # how fast an opponent's weight falls as it trails the leader
 _HEAD_START = 0.3  # tolerances by which a rival must pass a leader to take its place
-_RESERVE = 0.001  # the share of an e-value that no job can lose
-_PRIOR_SHARE = 0.001  # the weight that stays on the prior, so that a change of the lead shows
+_RESERVE = 0.001  # a factor is r + (1 − r) e, so one job costs an e-process at most ln(1/r)
+_PRIOR_SHARE = 0.001  # the weight kept on every stake's prior, so a new leader can be noticed
 
 
 class Estimates(Protocol):
@@ -81,8 +87,9 @@ class Decision(NamedTuple):
     #: The leaders, and the arms that are not shown to trail them all.
     contenders: Indices
     status: Status | None
-    #: Of the arm's hardest open comparison: the other arm, the gap that the test sees, its
-    #: variance, and the nats that are missing. An arm with no deficit need not run again.
+    #: Of the open comparison in which the arm needs most shots: the other arm; the estimated gap,
+    #: plus the tolerance in a test for a tie; its variance; and the deficit, ln(threshold/e).
+    #: An arm with no deficit need not run again.
     partners: Indices
     gaps: Floats
     variances: Floats
@@ -93,7 +100,7 @@ class Decision(NamedTuple):
 
 @dataclass
 class _Process:
-    """A log e-value against each arm, from the first `jobs` jobs."""
+    """The logarithm of an e-process against each arm, after the first `jobs` jobs."""
 
     log_e: Floats
     jobs: int = 0
@@ -131,12 +138,13 @@ class StoppingRule:
                 "device does not drift."
             )
         self._count, self._m, self._tie_reach, self._signed = arms, m, tie_reach, signed
-        # One process watches the best arm. The top m need one for each pair across the cut.
+        # Only the best arm's e-process can cause an error. For m > 1, δ is split among the pairs
+        # of one top arm and one other ("The top m").
         self.threshold = math.log((1 if m == 1 else m * (arms - m)) / delta)
         self._rounds: list[_Round] = []
         self._processes: dict[tuple[int, float], _Process] = {}
         self._is_leader, self._was_out = np.zeros((2, arms), dtype=bool)
-        self._tolerance = 0.0
+        self._tolerance, self._flipping = 0.0, np.zeros(0, dtype=np.intp)
         self._deficits = np.full(arms, self.threshold)
 
     def add(self, job: Job) -> None:
@@ -146,9 +154,16 @@ class StoppingRule:
                 self._mix_opponents(played)
             self._rounds.append(played)
 
-    def decide(self, estimates: Estimates, tolerance: float) -> Decision:
-        """Test each leader against each other arm. `tolerance` may follow the data."""
+    def decide(self, estimates: Estimates, tolerance: float, flipping: Indices) -> Decision:
+        """Test each leader against each other arm.
+
+        Args:
+            tolerance: The difference of means that counts as a tie. It may follow the data.
+            flipping: In a signed race, the arms of the first half whose sign varies among jobs.
+        """
         self._tolerance = tolerance
+        if len(flipping) != len(self._flipping):
+            self._flipping, self._processes = flipping, {}
         scores = estimates.scores
         leaders = self._choose_leaders(scores)
         partners = np.zeros(self._count, dtype=np.intp)
@@ -172,8 +187,9 @@ class StoppingRule:
                 continue
             gap, deficit = gap[rivals], self.threshold - log_e[rivals]
             variance = estimates.variances(leader, rivals)
+            # The shots still needed are about 2 × deficit × (a shot's variance)/gap².
             effort = deficit / (gap**2 + np.minimum(variance, 1e100))
-            # Each rival keeps its hardest comparison, and so does the leader.
+            # For each rival and for the leader, record the comparison that needs most shots.
             pairs, owners = (
                 np.append(np.arange(len(rivals)), effort.argmax()),
                 np.append(rivals, leader),
@@ -207,13 +223,14 @@ class StoppingRule:
         return order[: self._m]
 
     def _favoured(self, scores: Floats) -> Floats:
-        """Evidence for a tie is evidence for one leader, so leaders do not change for a trifle."""
+        """Scores with hysteresis. A tie is tested for one leader, so a change of it costs shots."""
         return scores + _HEAD_START * self._tolerance * self._is_leader
 
     def _log_e(self, opponent: int, shift: float) -> Floats:
-        """Against "this arm is among the top, and `opponent` is not, and trails it by `shift`".
+        """For each arm j, ln of the e-process against μⱼ ≥ μ(opponent) + shift.
 
-        Only leaders need such a process, so it is made on demand from the jobs that were kept.
+        If m is 1, the hypothesis also has j as the best arm. Only leaders are needed as `opponent`,
+        so each process is computed on demand from the stored jobs.
         """
         key = (0 if self._m == 1 and not shift else opponent, shift)
         if key not in self._processes:
@@ -221,11 +238,17 @@ class StoppingRule:
         process = self._processes[key]
         for played in self._rounds[process.jobs :]:
             staked = math.log1p(-_RESERVE) + self._increment(played, opponent, shift)
-            process.log_e[played.job.arms] += np.logaddexp(staked, math.log(_RESERVE))
+            factors = np.zeros(self._count)
+            factors[played.job.arms] = np.logaddexp(staked, math.log(_RESERVE))
+            # Either sign may be the true one in this job, so only the smaller factor is valid.
+            twins = np.array([self._flipping, self._flipping + self._count // 2])
+            factors[twins] = factors[twins].min(axis=0)
+            process.log_e += factors
         process.jobs = len(self._rounds)
         return process.log_e
 
     def _increment(self, played: _Round, opponent: int, shift: float) -> Floats | float:
+        """One job's ln e for `_log_e`, before the reserve is mixed in."""
         job = played.job
         place = np.flatnonzero(job.arms == opponent)
         if self._m > 1:
@@ -241,7 +264,10 @@ class StoppingRule:
         return np.logaddexp(played.log_e, _log_sum(played.stakes + part))
 
     def _mix_opponents(self, played: _Round) -> None:
-        """Test each arm against those that looked best before the job, so none pays for all K."""
+        """Σᵢ Σₐ wᵢ v(a) eᵢⱼ(a) for each arm j. See "The best arm".
+
+        wᵢ follows the chance that i is the best, given earlier jobs. Equal weights would cost ln K.
+        """
         job = played.job
         scores = self._favoured(job.before.scores)[job.arms]
         first, second, *_ = order = np.argsort(-scores, kind="stable")
@@ -272,13 +298,14 @@ class StoppingRule:
         gaps = scores[arm] - scores[job.arms]
         aims = played.tolerance * (gaps <= self._tie_reach * played.tolerance)
 
-        # The prior is log-logistic. Its weight past either end of the useful stakes goes to that
-        # end: no gap needs a smaller stake than the tolerance does.
+        # The prior is log-logistic, with the distribution function a/(a + typical). It is clipped
+        # to the stakes between tolerance/variance and the largest that the shots allow.
         tops = stakes * math.sqrt(_STAKE_RATIO)
         below = tops / (tops + typical[:, None]) * (tops >= (aims / variances)[:, None])
         below[0.999 * _STAKE_RATIO * stakes > largest[:, None]] = 1.0
         below[:, 0] = 1.0
-        # The best stake for a gap is the gap over its variance.
+        # ln e ≈ a × gap − a² × variance/2 peaks at a = gap/variance. So the stake a stands for the
+        # gap a × variance, which has a normal likelihood from the earlier jobs.
         misfits = stakes * variances[:, None] - (gaps + aims)[:, None]
         with np.errstate(divide="ignore"):
             prior = -np.diff(below, append=0.0)
@@ -287,7 +314,8 @@ class StoppingRule:
             )
             weights = np.exp(weights - weights.max(axis=1, keepdims=True))
 
-            # A stake past the one that is likeliest to end the matter in this job only adds risk.
+            # The stake √(2 × deficit/variance) is the likeliest to make up the deficit in this job.
+            # The weight of larger stakes moves to it.
             enough = np.sqrt(2 * (played.deficits + handicaps) / variances)
             columns = np.abs(np.log(stakes / enough[:, None])).argmin(axis=1)
             moved = weights * (stakes > stakes[columns, None])
@@ -300,7 +328,7 @@ class StoppingRule:
 
 
 def log_chances_to_lead(scores: Floats, variances: Floats) -> Floats:
-    """Roughly, from the variance of each arm's gap to the highest score."""
+    """ln of weights ∝ Φ(3z), where z ≤ 0 is an arm's gap to the top score in standard errors."""
     weights = log_ndtr(_OPPONENT_FOCUS * (scores - scores.max()) / np.sqrt(variances))
     # The weights of hopeless arms must not be so far apart that rounding spoils their sum.
     weights = np.maximum(weights, -1e4)
@@ -308,12 +336,12 @@ def log_chances_to_lead(scores: Floats, variances: Floats) -> Floats:
 
 
 def in_steps(share: float) -> float:
-    """For a tolerance that follows the data, since each new one has all jobs read again."""
+    """Rounded to a power of 2^¼. Each distinct tolerance needs a new pass over all the jobs."""
     return float(2 ** (round(4 * math.log2(share)) / 4))
 
 
 def stake_grid(largest: float, smallest: float) -> Floats:
-    """Falling stakes, close enough that the best of them is nearly the best of all."""
+    """A geometric grid, from `largest` down to `smallest` or just below."""
     steps = max(math.ceil(math.log(largest / smallest, _STAKE_RATIO)), 0)
     return largest / _STAKE_RATIO ** np.arange(steps + 1)
 

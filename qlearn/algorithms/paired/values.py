@@ -1,4 +1,8 @@
-"""Arms whose shots have values, such as those of an observable, for a race within jobs."""
+"""The paired race's model of shots that have values, such as those of an observable.
+
+It keeps each arm's estimate and confidence sequence, and turns a job's counts into the e-values of
+`bernstein`. docs/theory/energies.md has the proofs, under the headings that are quoted here.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -13,7 +17,7 @@ from qlearn.algorithms.paired.bernstein import Entrants, Observed, Parts, Summar
 from qlearn.algorithms.paired.grouping import terms_of
 from qlearn.algorithms.paired.race import PairedRace
 from qlearn.algorithms.paired.sizing import PriceList, sizes_to_finish
-from qlearn.algorithms.paired.states import SharedState
+from qlearn.algorithms.paired.states import STAKES_PER_SHOT, SharedState
 from qlearn.algorithms.paired.stopping import Decision, in_steps
 from qlearn.algorithms.sequential.e_values import Indices
 from qlearn.base.angles import Floats
@@ -21,20 +25,17 @@ from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Goal, Tolerance
 from qlearn.base.rewards import Rewards, RewardTable
 
-# Tuned on random instances. The guarantee depends on neither.
-_FIRST_GAP = 0.04  # to expect before any data, in deviations of one shot
+# These only steer the race, and the guarantee depends on none of them.
+_FIRST_GAP = 0.04  # the gap to plan for before any data, in standard deviations of one shot
 _CIRCUIT_TIME = 10  # without a tariff, each circuit counts as this many queries
-
-# The half-widths at which an interval is aimed.
-_WIDTHS = 0.3 / 2.0 ** np.arange(22)
+_CLEAR_SIGN = 2.5  # standard errors from zero, at which one job shows the sign of a mean
 
 
 @dataclass(frozen=True)
 class GoodEnough(Tolerance):
     """Any arm within the tolerance of the best will do, even where they could be told apart.
 
-    The tolerance is about the share `relative` of the leader's distance from the origin, but no
-    less than `size` and no more than `most`.
+    The tolerance is about `relative` × |the leader's mean|, kept between `size` and `most`.
     """
 
     in_angle: bool = False
@@ -49,7 +50,8 @@ class GoodEnough(Tolerance):
 class ValueModel:
     """Plain runs of arms with rewards. See `race.Model`.
 
-    With `rewards.by_magnitude`, each arm enters twice, the second time with its sign changed.
+    The stopping rule compares *entrants*. Those are the arms, followed by their negatives if
+    `rewards.by_magnitude`, since |μ| = max(μ, −μ). See "Magnitudes".
     """
 
     def __init__(self, rewards: Rewards) -> None:
@@ -67,12 +69,19 @@ class ValueModel:
         #: The arm of each entrant.
         self._arms = np.arange(len(signs)) % self._count
         self._entrants = Entrants(states[self._arms], places[self._arms], signs)
-        # For each arm: the shots of its jobs, and the drift that those had on average.
+        # For each arm: its shots, and their average of the drift that all arms of a job shared.
         self._shots, self._drifts = np.zeros((2, self._count))
-        # For the lower and the upper bound, each arm and each width: stakes and log e-values.
-        self._staked, self._log_e = np.zeros((2, 2, self._count, len(_WIDTHS)))
+        # The intervals' Σa for each arm and λ, and their Σ ln e for the lower and the upper end.
+        self._staked = np.zeros((self._count, len(STAKES_PER_SHOT)))
+        self._log_e = np.zeros((2, *self._staked.shape))
+        # For each arm: whether a job has shown it positive, and negative; and Σ shots × |mean|.
+        self._has_shown, self._magnitudes = np.zeros((2, self._count), bool), np.zeros(self._count)
         self._tie = 0.0
         self._summarise()
+
+    @property
+    def flipping(self) -> Indices:
+        return np.flatnonzero(self._has_shown.all(axis=0) & self.signed)
 
     @property
     def circuits(self) -> list[Request]:
@@ -83,7 +92,16 @@ class ValueModel:
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
     ) -> ValueJob:
-        """Only open arms are compared: the shots do not suit the rest, who would lose evidence."""
+        """Take one job's counts, and return its e-values for the entrants that it compares.
+
+        It compares all that it measured, except those that are not open and only share the state
+        of one that is. The shots were not allocated for them, so they would tend to lose evidence.
+        """
+        # This is settled before any outcome is read, as the proof requires.
+        states = self._entrants.states
+        is_compared = is_open | ~np.isin(states, states[is_open])
+        is_compared |= np.isin(self._arms, self.flipping)
+
         by_state: dict[int, dict[int, Counts]] = defaultdict(dict)
         for (arm, measurement, _), outcomes in zip(requests, counts, strict=True):
             state = int(self._entrants.states[arm])
@@ -94,10 +112,14 @@ class ValueModel:
 
         observed = Observed({})
         means, shots = np.full(self._count, np.nan), np.zeros(self._count)
+        stakes = np.zeros_like(self._staked)
         for state, groups in by_state.items():
             arms, before = self._members[state], self._states[state].shots.sum()
             means[arms], observed.moments[state] = self._states[state].add(groups)
             shots[arms] = self._states[state].shots.sum() - before
+            stakes[arms] = observed.moments[state].stakes
+            errors = np.sqrt(observed.moments[state].forecast.diagonal())
+            self._has_shown[:, arms] |= np.outer([1, -1], means[arms]) > _CLEAR_SIGN * errors
         has_run = ~np.isnan(means)
 
         def job_of(some: Indices) -> ValueJob:
@@ -114,10 +136,10 @@ class ValueModel:
             )
 
         ran = np.flatnonzero(has_run)
-        compared = job_of(np.flatnonzero(is_open & has_run[self._arms]))
-        stakes, log_e = job_of(ran).both_ways(_WIDTHS)
-        self._staked[:, ran] += stakes
-        self._log_e[:, ran] += log_e
+        compared = job_of(np.flatnonzero(is_compared & has_run[self._arms]))
+        self._log_e[:, ran] += job_of(ran).log_e_of_ends(stakes[ran])
+        self._staked[ran] += stakes[ran]
+        self._magnitudes[ran] += shots[ran] * np.abs(means[ran])
         self._follow_drift(ran, means[ran], shots[ran])
         self._summarise()
         return compared
@@ -128,7 +150,10 @@ class ValueModel:
         return allocation.requests(size, prices)
 
     def to_finish(self, decision: Decision, prices: PriceList) -> tuple[Allocation, Floats]:
-        """The shots that should end all comparisons at once, and their total for likely gaps."""
+        """The shots that should settle all open comparisons, and their total at three likely gaps.
+
+        See "Where the shots go".
+        """
         arms = np.flatnonzero(decision.deficits)
         demands = self.to_compare(decision.partners[arms], arms)
         alone = demands.least_variances()
@@ -138,11 +163,11 @@ class ValueModel:
         return allocation, needs[likeliest.argmax()] * allocation.shots.sum() / likeliest.max()
 
     def to_compare(self, arms: Indices, rivals: Indices) -> Demands:
-        """For the difference of each of `arms` from its rival."""
+        """What each circuit adds to the variance of μ(arm) − μ(rival), for each such pair."""
         return self._demands(self._entrants.contrasts(arms, rivals), len(arms))
 
     def to_estimate(self, arms: Indices) -> Demands:
-        """For each of `arms` alone, and then for its negative."""
+        """The same for μ(arm), and then for −μ(arm): the two ends of each arm's interval."""
         return self._demands(self._entrants.alone(arms), 2 * len(arms))
 
     def tie(self, tolerance: Tolerance, m: int) -> float:
@@ -152,9 +177,12 @@ class ValueModel:
         return self._tie
 
     def intervals(self, delta: float) -> tuple[Floats, Floats, Floats]:
-        nats = math.log(2 * self._count * len(_WIDTHS) / delta)
+        """Σaμ/Σa ≥ (Σ ln e − ln(1/δ′))/Σa, with a union bound over arms, ends and λ."""
+        nats = math.log(2 * self._staked.size / delta)
         with np.errstate(divide="ignore"):
-            bounds = ((self._log_e - nats) / self._staked).max(axis=2) * [[1], [-1]]
+            ends = (self._log_e - nats) / self._staked
+        # Both ends take the λ with the narrowest interval, so that they bound the same average.
+        bounds = ends[:, np.arange(self._count), ends.sum(axis=0).argmax(axis=1)] * [[1], [-1]]
         lower, upper = np.sort(np.clip(self._origin + bounds, 0, 1), axis=0)
         return np.clip(self._origin + self.means, lower, upper), lower, upper
 
@@ -162,7 +190,11 @@ class ValueModel:
         return Demands(parts, count, self._states, [int(arms[0]) for arms in self._members])
 
     def _follow_drift(self, arms: Indices, means: Floats, shots: Floats) -> None:
-        """Arms on different states are ranked with the drift that they shared taken out."""
+        """Estimate the shift that this job's arms share, which the ranking should not count.
+
+        It is the weighted mean of their residuals, job's mean − earlier score. The weight
+        1/(1/earlier shots + 1/job's shots) is the inverse of a residual's variance.
+        """
         weights = self._shots[arms] * shots / (self._shots[arms] + shots)
         self._shots[arms] += shots
         if weights.any() and len(self._states) > 1 and not self.signed:
@@ -175,6 +207,10 @@ class ValueModel:
         for state, members in zip(self._states, self._members, strict=True):
             self.means[members] = state.means
         scores = self._entrants.signs * (self.means - self._drifts)[self._arms]
+        # Where the sign changes, the mean cancels. Both entrants then score the average of |mean|.
+        is_flipping = np.isin(self._arms, self.flipping)
+        flipping = self._arms[is_flipping]
+        scores[is_flipping] = self._magnitudes[flipping] / self._shots[flipping]
         covariances = [each.covariance(each.shots) for each in self._states]
         self.estimates = Summary(scores, self._entrants, covariances, self._shots[self._arms])
 
