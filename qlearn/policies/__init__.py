@@ -1,4 +1,4 @@
-"""Policies for the adversarial bandit, one to a file. `Policy` is their live loop."""
+"""Policies for the adversarial bandit, one to a file: each a `Policy` that holds a learner."""
 
 from typing import Any
 
@@ -9,11 +9,9 @@ from qlearn.policies.exp3 import Exp3
 from qlearn.policies.exp3_ix import Exp3IX
 from qlearn.policies.exp3_p import Exp3P
 from qlearn.policies.exp3_qaa import Exp3QAA
-from qlearn.policies.learner import Learner, check_settings
-from qlearn.policies.live import Arms
-from qlearn.policies.policy import Policy
+from qlearn.policies.learner import Learner
+from qlearn.policies.policy import Arms, Policy
 from qlearn.policies.qaa import QAA
-from qlearn.policies.saving import letters
 from qlearn.policies.sole_ratio_qaa import SoleRatioQAA
 from qlearn.policies.tsallis_inf import TsallisINF
 from qlearn.policies.ucb import UCB
@@ -58,8 +56,8 @@ def named(name: str) -> type[Policy]:
     >>> qlearn.policies.named("exp3-ix") is qlearn.Exp3IX
     True
     """
-    by_letters = {letters(key): kind for key, kind in POLICIES.items()}
-    return by_letters.get(letters(name)) or POLICIES[checks.choice("policy", name, POLICIES)]
+    by_letters = {_letters(key): kind for key, kind in POLICIES.items()}
+    return by_letters.get(_letters(name)) or POLICIES[checks.choice("policy", name, POLICIES)]
 
 
 def make(name: str, arms: Arms, **settings: Any) -> Policy:
@@ -79,6 +77,8 @@ def make(name: str, arms: Arms, **settings: Any) -> Policy:
     >>> qlearn.policies.make("exp3-ix", 5, horizon=1000)
     <Exp3IX: 5 arms, 0 rounds>
     """
-    kind = named(name)
-    check_settings(kind.__name__, kind, settings)
-    return kind(arms, **settings)
+    return named(name)(arms, **settings)
+
+
+def _letters(name: object) -> str:
+    return "".join(filter(str.isalnum, str(name).lower()))

@@ -1,14 +1,14 @@
-"""A live policy's decisions, and those of them that wait for a loss."""
+"""A live policy's decisions: those that wait for a loss, and the arms that leave them waiting."""
 
 import uuid
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 from qlearn.base.errors import InputError
-from qlearn.policies.runner import Draw
+from qlearn.policies.base import Draw
 
 #: A pending decision's draw, and the arms that took part in it. A probe of the floor has no draw.
 Pending: TypeAlias = tuple[Draw | None, Sequence[Any]]
@@ -16,6 +16,12 @@ Pending: TypeAlias = tuple[Draw | None, Sequence[Any]]
 #: A policy holds this many pending decisions at most, and fewer if they have this many numbers.
 MOST_PENDING = 10_000
 _MOST_PENDING_NUMBERS = 5_000_000
+#: An arm is silent after this many decisions with no loss, plus 3 times the longest recent wait.
+PATIENCE = 8
+#: A silent arm's n-th pause lasts up to n times this many rounds, so its tries grow as √t.
+PAUSE = 20
+#: The longest wait fades by this factor with each round of answers.
+FADING = 0.99
 
 
 @dataclass(frozen=True)
@@ -93,3 +99,82 @@ class PendingDecisions:
             f"Decision {decision.number} is not one that this policy waits for: it was changed, or "
             "made after the state was saved. Those that can be told are in policy.pending."
         )
+
+    def saved(self, arms: Sequence[Any], xp: Any) -> list[dict[str, Any]]:
+        """The waiting decisions as plain data, in which None stands for the policy's `arms`."""
+        records = []
+        for decision, (draw, part) in self.waiting.values():
+            arrays = []
+            if draw:
+                _, at, law, notes = draw
+                arrays = [xp.arms(at), *map(xp.as_array, (law, *notes))]
+            records.append(
+                {
+                    "number": decision.number,
+                    "arm": decision.arm,
+                    "probability": decision.probability,
+                    "law": list(decision.probabilities),
+                    "arms": [None if each is arms else [*each] for each in (decision.arms, part)],
+                    "draw": [array.tolist() for array in arrays],
+                }
+            )
+        return records
+
+    def resume(self, issuer: str, records: list[dict], arms: Sequence[Any], xp: Any) -> None:
+        self.issuer = issuer
+        for saved in records:
+            whole, part = (arms if each is None else tuple(each) for each in saved["arms"])
+            number, law, draw = saved["number"], tuple(saved["law"]), None
+            decision = Decision(saved["arm"], saved["probability"], number, issuer, whole, law)
+            if saved["draw"]:
+                place, drawn_from, *notes = map(xp.from_array, saved["draw"])
+                draw = number, xp.index(place), drawn_from, tuple(notes)
+            self.waiting[number] = decision, (draw, part)
+
+
+@dataclass
+class Silence:
+    """A circuit breaker: takes traffic from an arm whose losses stop while others' still come.
+
+    It invents no loss, so an arm that answers again is back as it was.
+    """
+
+    #: In decisions: the longest that a recent loss took, or that its arm went without any.
+    longest_wait: float = 0.0
+    #: Each arm's decisions since its last loss.
+    unanswered: dict[Hashable, int] = field(default_factory=dict)
+    #: For each silent arm, its pauses so far, and the round in which it may be tried again.
+    silent: dict[Hashable, tuple[int, int]] = field(default_factory=dict)
+
+    def paused(self, arms: Sequence[Hashable], now: int) -> set[Hashable]:
+        """Those of `arms` to leave out. If all are silent, none is worse than another."""
+        if self._all_silent(arms):
+            return set()
+        return {arm for arm, (_, until) in self.silent.items() if until > now}
+
+    def asked(self, arm: Hashable, arms: Sequence[Hashable], now: int) -> None:
+        count = self.unanswered[arm] = self.unanswered.get(arm, 0) + 1
+        if count > PATIENCE + 3 * self.longest_wait and not self._all_silent(arms):
+            pauses = self.silent.get(arm, (0, 0))[0] + 1
+            # Where many losses go missing, one try says little, so tries come more often.
+            self.silent[arm] = pauses, now + int(PAUSE * pauses / max(self.longest_wait, 1) ** 0.5)
+
+    def answered(self, arm: Hashable, wait: int) -> None:
+        if self.silent:
+            self.silent.pop(arm, None)
+        # A batch of losses that come together counts as one round of answers.
+        if count := self.unanswered.pop(arm, 0):
+            self.longest_wait *= FADING
+        if count > self.longest_wait or wait > self.longest_wait:
+            self.longest_wait = count if count > wait else wait
+
+    def waited(self, wait: int) -> None:
+        """Hear an answer from an arm that has been removed."""
+        self.longest_wait = max(self.longest_wait, wait)
+
+    def forget(self, arm: Hashable) -> None:
+        self.silent.pop(arm, None)
+        self.unanswered.pop(arm, None)
+
+    def _all_silent(self, arms: Sequence[Hashable]) -> bool:
+        return all(arm in self.silent for arm in arms)

@@ -1,18 +1,56 @@
-"""ε-greedy."""
+"""ε-greedy, and what it shares with UCB."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from qlearn.base import checks
-from qlearn.policies.averages import Averages
-from qlearn.policies.vectors import Vector
+from qlearn.policies.base import BaseLearner
+from qlearn.policies.policy import Policy
+from qlearn.policies.vectors import Index, Number, Vector
+
+
+class AveragesLearner(BaseLearner):
+    """Ranks the arms by their mean loss."""
+
+    stored, sums = ("losses", "told"), None
+
+    def start(self) -> None:
+        self.losses, self.told = self.filled(), self.filled()
+
+    def means(self) -> Vector:
+        """Each arm's mean loss. An arm with no loss yet has 0, so it is tried."""
+        return self.xp.each(lambda loss, n: loss / (n + (n == 0)), self.losses, self.told)
+
+    def on_least(self, scores: Vector, uniform: float = 0.0) -> Vector:
+        """A `uniform` share for all arms together, and the rest for those of least score."""
+        xp = self.xp
+        least, each = xp.least(scores), uniform / self.arms
+        ties = xp.each(lambda score: score == least, scores)
+        share = (1 - uniform) / xp.total(ties)
+        return xp.each(lambda is_least: is_least * share + each, ties)
+
+    def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
+        self.losses[at] += loss
+        self.told[at] += 1
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class EpsilonGreedy(Averages):
+class EpsilonGreedyLearner(AveragesLearner):
+    epsilon: float = 0.1
+
+    def start(self) -> None:
+        super().start()
+        self.epsilon = checks.number("epsilon", self.epsilon, 0, 1)
+
+    def law(self) -> Vector:
+        return self.on_least(self.means(), self.epsilon)
+
+
+class EpsilonGreedy(Policy):
     """Plays the arm of least mean loss, or at times any arm.
 
     Args:
-        epsilon: The probability of playing any arm. `Policy` has the other arguments.
+        epsilon: The probability of playing any arm. The other arguments are those of `Policy`.
 
     >>> policy = qlearn.EpsilonGreedy(["edge", "cloud"], seed=1)
     >>> for _ in range(200):
@@ -22,13 +60,4 @@ class EpsilonGreedy(Averages):
     'edge'
     """
 
-    epsilon: float = 0.1
-
-    name = "epsilon-greedy"
-
-    def _start(self) -> None:
-        super()._start()
-        self.epsilon = checks.number("epsilon", self.epsilon, 0, 1)
-
-    def _law(self) -> Vector:
-        return self._on_least(self._means(), self.epsilon)
+    name, learner = "epsilon-greedy", EpsilonGreedyLearner

@@ -2,20 +2,42 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from qlearn.base import checks
-from qlearn.policies.policy import BuiltIn
+from qlearn.policies.base import BaseLearner
+from qlearn.policies.policy import Policy
 from qlearn.policies.vectors import Index, Number, Vector
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Exp3(BuiltIn):
+class Exp3Learner(BaseLearner):
+    eta: float | None = None
+
+    def start(self) -> None:
+        self.eta = optional_rate("eta", self.eta)
+        self.losses = self.filled()
+
+    def rate(self) -> float:
+        if self.eta is None:
+            return exponential_rate(self.arms, None if self.memory else self.horizon, self.clock)
+        return self.eta
+
+    def law(self) -> Vector:
+        # p_k ∝ exp(−η L_k)
+        return exponential_law(self.xp, self.losses, self.rate() / self.scale)
+
+    def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
+        # L_k += loss/p_k, whose mean over the draw is the loss of arm k.
+        self.losses[at] += loss / law[at]
+
+
+class Exp3(Policy):
     """Exponential weights: probabilities in proportion to exp(−ηL), where L sums loss/probability.
 
     Args:
         eta: The rate η. By default √(2 ln K/(KT)) within a known horizon T, and otherwise
-            √(ln K/(Kt)) in round t. `Policy` has the other arguments.
+            √(ln K/(Kt)) in round t. The other arguments are those of `Policy`.
 
     >>> policy = qlearn.Exp3(["edge", "cloud"], seed=1)
     >>> for _ in range(200):
@@ -28,26 +50,7 @@ class Exp3(BuiltIn):
         Bubeck and Cesa-Bianchi (2012), Theorem 3.1.
     """
 
-    eta: float | None = None
-
-    name = "exp3"
-    _stored: ClassVar = {"losses": "_losses"}
-    _sums = "_losses"
-
-    def _start(self) -> None:
-        self.eta = optional_rate("eta", self.eta)
-        self._losses = self._filled()
-
-    def _rate(self) -> float:
-        if self.eta is None:
-            return exponential_rate(self._size, None if self.memory else self.horizon, self._clock)
-        return self.eta
-
-    def _law(self) -> Vector:
-        return exponential_law(self._xp, self._losses, self._rate() / self._scale)
-
-    def _update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
-        self._losses[at] += loss / law[at]
+    name, learner = "exp3", Exp3Learner
 
 
 def exponential_rate(arms: int, horizon: int | None, now: float = 1) -> float:

@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 
-from qlearn.policies.amplified import Amplified
-from qlearn.policies.exp3_ix import Exp3IX
+from qlearn.policies.amplified import AmplifiedLearner
+from qlearn.policies.exp3_ix import Exp3IX, Exp3IXLearner
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Exp3QAA(Amplified, Exp3IX):
+class Exp3QAALearner(AmplifiedLearner, Exp3IXLearner):
+    base_law = Exp3IXLearner.law
+
+
+class Exp3QAA(Exp3IX):
     """`Exp3IX` whose leader is amplified by Proposition 1, with nothing to guard it.
 
     The estimate divides by the amplified probability. An adversary can force linear regret.
-    `eta` and `gamma` are those of `Exp3IX`, and the other arguments are those of `QAA`.
+    `eta` and `gamma` are those of `Exp3IX`, and the other arguments are those of `QAA` and
+    those of `Policy`.
 
     >>> policy = qlearn.Exp3QAA(["edge", "cloud"], seed=1)
     >>> for _ in range(200):
@@ -24,10 +29,4 @@ class Exp3QAA(Amplified, Exp3IX):
         Cho, Xiao, Hui and Dong (2023), Algorithm 1.
     """
 
-    name = "exp3-qaa"
-
-    def _start(self) -> None:
-        Exp3IX._start(self)
-        self._start_amplifying()
-
-    _base_law = Exp3IX._law
+    name, learner = "exp3-qaa", Exp3QAALearner

@@ -1,26 +1,57 @@
-"""The base of every policy, and what it saves."""
+"""The live loop: ask and tell, over named arms that come and go."""
 
 import inspect
-import json
-from dataclasses import KW_ONLY, dataclass, fields
+import threading
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
-from qlearn.policies import saving, version_1
-from qlearn.policies.decisions import Decision, Pending
-from qlearn.policies.live import Arms, Live, checked_names
-from qlearn.policies.runner import LossRange, Trials
-from qlearn.policies.silence import Silence
+from qlearn.base.angles import Floats
+from qlearn.base.errors import InputError
+from qlearn.environments.base import MOST_ARMS, arm_count
+from qlearn.policies import saving
+from qlearn.policies.base import LARGEST_LOSS, BaseLearner, LossRange
+from qlearn.policies.decisions import Decision, Pending, PendingDecisions, Silence
+from qlearn.policies.learner import Learner, keywords_of, new_learner
+
+#: A count of arms, or their names.
+Arms: TypeAlias = int | Iterable[Hashable]
 
 
-class Policy(Live):
+def _of_learner(name: str) -> Any:
+    """An attribute that the policy's learner holds."""
+    return property(
+        lambda self: getattr(self._learner, name),
+        lambda self, value: setattr(self._learner, name, value),
+    )
+
+
+def _built_in_settings(learner: type | None) -> list[inspect.Parameter]:
+    """The keywords after the horizon and the device. They are a built-in policy's attributes."""
+    return keywords_of(learner)[2:] if learner and issubclass(learner, BaseLearner) else []
+
+
+class _Signature:
+    """Makes `help` and the reference show a built-in policy's settings in place of `**settings`."""
+
+    def __get__(self, policy: Any, kind: Any) -> inspect.Signature | None:
+        settings = _built_in_settings(getattr(kind, "learner", None))
+        if not settings or kind.__init__ is not Policy.__init__:
+            return None
+        return inspect.Signature([*inspect.signature(Policy).parameters.values()][:4] + settings)
+
+
+class Policy:
     """Chooses an arm in each round, and learns from the losses that it is told.
 
-    Losses may be told late, in any order and on any thread. Every policy takes these arguments.
+    A subclass names the algorithm as its `learner`. Losses may be told late, in any order and on
+    any thread. Every policy takes these arguments.
 
     Args:
         arms: A count, or a list of names: from 2 to a million.
@@ -31,7 +62,7 @@ class Policy(Live):
         floor: The least probability of each available arm, so that logs can be evaluated later.
         memory: For a built-in policy, about how many of the latest losses to remember. It then
             follows change, and has no bound on its regret.
-        settings: For a subclass that names a `Learner` as its `learner`, the keywords of `start`.
+        settings: The learner's own. For a `Learner` of yours, they are the keywords of `start`.
 
     Raises:
         InputError: An argument cannot be used.
@@ -46,8 +77,17 @@ class Policy(Live):
 
     #: Stands for the class in commands, studies and saved files.
     name: ClassVar[str]
+    learner: ClassVar[type[Learner] | type[BaseLearner]]
+    __signature__ = _Signature()
     #: The most shots that the policy may use in all. It can be raised.
     budget: int | None = None
+    rounds, horizon, device, loss_range, floor, memory = map(
+        _of_learner, ("rounds", "horizon", "device", "loss_range", "floor", "memory")
+    )
+
+    def __init_subclass__(cls) -> None:
+        for setting in _built_in_settings(vars(cls).get("learner")):
+            setattr(cls, setting.name, _of_learner(setting.name))
 
     def __init__(
         self,
@@ -60,23 +100,107 @@ class Policy(Live):
         floor: float = 0.0,
         **settings: Any,
     ) -> None:
-        start = getattr(getattr(self, "learner", None), "start", None)
-        if floor and start and "floor" in inspect.signature(start).parameters:
-            # A learner's own setting of this name stays its own.
-            floor, settings = 0.0, settings | {"floor": floor}
-        self._learner_settings = settings
-        self._file = saving.new_file()
-        super().__init__(arms, horizon, device, seed, loss_range, floor)
+        # A generator of its own: a saved state must not depend on what the caller draws.
+        rng = np.random.default_rng(checks.generator(seed).integers(2**63))
+        shared = {"horizon": horizon, "device": device, "loss_range": loss_range, "floor": floor}
+        self._open(_checked_names(arms), rng, shared | settings)
+
+    def _open(self, arms: Sequence[Any], rng: np.random.Generator, settings: dict) -> None:
+        self._learner = new_learner(type(self), len(arms), 1, rng, settings)
+        self._name_arms(arms)
+        #: The round in which each added arm joined. Earlier decisions are not about it.
+        self._joined: dict[Hashable, int] = {}
+        self._pending, self._silence, self._file = PendingDecisions(), Silence(), saving.new_file()
+        # Late losses often arrive on other threads.
+        self._lock = threading.RLock()
+
+    def ask(self, available: Iterable[Hashable] | None = None) -> Decision:
+        """Draw the next arm, from those that are `available` in this round: by default all.
+
+        Raises:
+            InputError: `available` is empty, or names an arm that the policy does not have.
+            OutOfBudgetError: The round's circuit would pass the budget.
+        """
+        with self._lock:
+            learner, arms = self._learner, self.arms
+            number = learner.rounds
+            if available is None and not self._silence.silent and not learner.prepared_for:
+                _, at, law, _ = draw = learner.draw()
+                place, offered = learner.xp.place(at), arms
+                pending: Pending = draw, arms
+            else:
+                offered = arms if available is None else self._offered(available)
+                places, paused = self._in_play(offered)
+                place, law, partial_draw = learner.draw_among(places, paused)
+                pending = partial_draw, [arms[each] for each in places]
+            self._silence.asked(arms[place], offered, number)
+            return self._pending.issue(number, arms, place, learner.xp.frozen(law), pending)
+
+    def tell(self, decision: Decision, loss: float) -> None:
+        """Report a decision's loss, once. Bad input raises `InputError` and changes nothing."""
+        learner = self._learner
+        low, high = learner.loss_range or (-LARGEST_LOSS, LARGEST_LOSS)
+        if type(loss) is not float or not low <= loss <= high:
+            loss = _checked_loss(loss, low, high)
+        with self._lock:
+            draw, arms = self._pending.take(decision, learner.rounds)
+            number, is_current = decision.number, arms is self.arms
+            if not is_current and self._place(decision.arm, number) < 0:
+                self._silence.waited(learner.rounds - number)
+                return
+            self._silence.answered(decision.arm, learner.rounds - number)
+            if draw:
+                places = None if is_current else [self._place(arm, number) for arm in arms]
+                learner.learn(draw, loss, places)
+
+    def drop(self, decision: Decision) -> None:
+        """Forget a decision whose loss will never be known. It still counts as unanswered."""
+        with self._lock:
+            self._pending.take(decision, self.rounds)
+
+    def add(self, arm: Hashable) -> None:
+        """Add an arm by its name. It starts level with the best, and so is soon tried."""
+        with self._lock:
+            arms = _checked_names([*self.arms, arm])
+            self._learner.rearrange(list(range(len(arms))))
+            self._name_arms(arms)
+            self._joined[arms[-1]] = self.rounds
+
+    def remove(self, arm: Hashable) -> None:
+        """Remove an arm. Its pending decisions can still be told, and teach nothing."""
+        with self._lock:
+            (gone,) = self._offered([arm])
+            if len(self.arms) == 1:
+                raise InputError(f"{arm!r} is the last arm. Add another one first.")
+            self._learner.rearrange([place for place, each in enumerate(self.arms) if each != gone])
+            self._name_arms(tuple(each for each in self.arms if each != gone))
+            self._silence.forget(gone)
+            self._joined.pop(gone, None)
+
+    @property
+    def probabilities(self) -> Floats:
+        """The law that the next `ask()` draws from, in the order of `arms`."""
+        with self._lock:
+            if not self._silence.silent and not self._learner.prepared_for:
+                return np.array(self._learner.next_law())
+            return self._learner.law_among(*self._in_play(self.arms))
+
+    @property
+    def pending(self) -> list[Decision]:
+        """The decisions that wait for their loss, oldest first."""
+        with self._lock:
+            return [decision for decision, _ in self._pending.waiting.values()]
 
     @property
     def shots_spent(self) -> int:
         """The shots that the policy's circuits have used."""
-        return 0
+        return self._learner.shots_spent
 
     @property
     def comparisons(self) -> int | None:
         """With `leader="quantum"`, the comparisons spent on finding leaders."""
-        return None if self._comparisons is None else int(self._comparisons[0])
+        spent = self._learner.comparisons
+        return None if spent is None else int(spent[0])
 
     def to_json(self) -> str:
         """All that the policy needs to continue identically, pending decisions included."""
@@ -104,117 +228,101 @@ class Policy(Live):
         file = saving.new_file()
         return saving.decode(cls, file, file.load(path)[0], str(path), device, budget)
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self.arms)} arms, {self.rounds} rounds>"
+
     def __getstate__(self) -> dict[str, Any]:
         return self._state() | {"saves": self._file.saves}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A user's subclass may have a constructor that takes other arguments.
-        own: Any = next(kind for kind in type(self).__mro__ if is_built_in(kind))
-        if "player" in state:
-            state = version_1.upgraded(state, getattr(own, "name", None))
-        arguments = {key: state[key] for key in ("horizon", "device", "loss_range", "floor")}
-        arms = checked_names(state["arms"], least=1)
-        trials = Trials(len(arms), 1, np.random.default_rng(0))
-        own.__init__(self, trials, **arguments | state["settings"])
-        self._name_arms(arms)
-        self._pending.issuer, self._file.saves = state["issuer"], state["saves"]
-        self._resume(state["progress"])
-        for saved in state["pending"]:
-            self._pending.waiting[saved["number"]] = self._loaded(saved)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self.arms)} arms, {self.rounds} rounds>"
+        state = saving.upgraded(type(self), state)
+        # Not through the constructor, which in a user's subclass may take other arguments.
+        arms = _checked_names(state["arms"], least=1)
+        self._open(arms, np.random.default_rng(0), state["settings"])
+        self._learner.resume(state["progress"])
+        self._joined, self._file.saves = dict(state["joined"]), state["saves"]
+        longest_wait, unanswered, silent = state["silence"]
+        self._silence = Silence(longest_wait, dict(unanswered), dict(silent))
+        self._pending.resume(state["issuer"], state["pending"], arms, self._learner.xp)
 
     def _state(self) -> dict[str, Any]:
         with self._lock:
+            silence = self._silence
             return {
                 "arms": len(self.arms) if isinstance(self.arms, range) else list(self.arms),
-                "horizon": self.horizon,
-                "device": self.device,
-                "loss_range": self.loss_range,
-                "floor": self.floor,
-                "settings": self._settings(),
+                "joined": list(self._joined.items()),
+                "settings": self._learner.settings(),
+                "progress": self._learner.progress(),
+                "silence": [
+                    silence.longest_wait,
+                    [*silence.unanswered.items()],
+                    [*silence.silent.items()],
+                ],
                 "issuer": self._pending.issuer,
-                "progress": self._progress(),
-                "pending": [self._saved(*each) for each in self._pending.waiting.values()],
+                "pending": self._pending.saved(self.arms, self._learner.xp),
             }
 
-    def _saved(self, decision: Decision, pending: Pending) -> dict[str, Any]:
-        draw, part = pending
-        arrays = []
-        if draw:
-            _, at, law, notes = draw
-            arrays = [self._xp.arms(at), *map(self._as_array, (law, *notes))]
-        return {
-            "number": decision.number,
-            "arm": decision.arm,
-            "probability": decision.probability,
-            "law": list(decision.probabilities),
-            "arms": [None if each is self.arms else list(each) for each in (decision.arms, part)],
-            "draw": [array.tolist() for array in arrays],
-        }
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {arm: place for place, arm in enumerate(self.arms)}
 
-    def _loaded(self, saved: dict[str, Any]) -> tuple[Decision, Pending]:
-        whole, part = (self.arms if each is None else tuple(each) for each in saved["arms"])
-        number, issuer, law = saved["number"], self._pending.issuer, tuple(saved["law"])
-        decision = Decision(saved["arm"], saved["probability"], number, issuer, whole, law)
-        if not saved["draw"]:
-            return decision, (None, part)
-        place, drawn_from, *notes = map(self._from_array, saved["draw"])
-        return decision, ((number, self._xp.index(place), drawn_from, tuple(notes)), part)
+    def _name_arms(self, arms: Sequence[Any]) -> None:
+        self.arms = arms
+        with suppress(AttributeError):
+            del self._places
 
-    def _settings(self) -> dict[str, Any]:
-        return dict(self._learner_settings)
+    def _place(self, arm: Hashable, number: int) -> int:
+        """The place of the arm that decision `number` knew by this name, or −1 if it is gone."""
+        return self._places.get(arm, -1) if self._joined.get(arm, 0) <= number else -1
 
-    def _progress(self) -> dict[str, Any]:
-        silence = self._silence
-        return self._snapshot() | {
-            "rounds": self.rounds,
-            # As text, because other programs' JSON rounds integers of 128 bits.
-            "generator": json.dumps(self._rng.bit_generator.state),
-            "longest_wait": silence.longest_wait,
-            "unanswered": list(silence.unanswered.items()),
-            "silent": list(silence.silent.items()),
-            "prepared_for": self._prepared_for,
-        }
+    def _offered(self, available: Any) -> list[Any]:
+        """The policy's own names for these arms, in its order."""
+        if isinstance(available, str | bytes) or not np.iterable(available):
+            raise InputError(f"available must be a list of arms, not {available!r}.")
+        places = set()
+        for arm in available:
+            # A mask of True and False would pass for the arms 1 and 0.
+            is_mask = isinstance(arm, bool | np.bool) and isinstance(self.arms, range)
+            if is_mask or not isinstance(arm, Hashable) or arm not in self._places:
+                raise InputError(f"{arm!r} is not an arm of this policy. Name one of policy.arms.")
+            places.add(self._places[arm])
+        if not places:
+            raise InputError("No arm is available. Give at least one.")
+        return [self.arms[place] for place in sorted(places)]
 
-    def _resume(self, progress: dict[str, Any]) -> None:
-        self.rounds, self._prepared_for = progress["rounds"], progress["prepared_for"]
-        self._restore(progress)
-        self._rng.bit_generator.state = json.loads(progress["generator"])
-        unanswered, silent = dict(progress["unanswered"]), dict(progress["silent"])
-        self._silence = Silence(progress["longest_wait"], unanswered, silent)
+    def _in_play(self, offered: Sequence[Any]) -> tuple[list[int], list[int]]:
+        """The places of the offered arms that are not paused, and of those that are."""
+        paused = self._silence.paused(offered, self.rounds)
+        places = [self._places[arm] for arm in offered if arm not in paused]
+        return places, [self._places[arm] for arm in offered if arm in paused]
 
 
-@dataclass(eq=False, repr=False)
-class BuiltIn(Policy):
-    """A policy whose settings are its fields, so that its signature shows them all."""
+def _checked_names(arms: Any, least: int = 2) -> range | tuple[Any, ...]:
+    if isinstance(arms, str | bytes | set | frozenset):
+        raise InputError(f"arms must be a count or a list of names, not {arms!r}.")
+    if not np.iterable(arms):
+        return range(arm_count(arms))
+    names = tuple(name.item() if isinstance(name, np.generic) else name for name in arms)
+    if not least <= len(names) <= MOST_ARMS:
+        raise InputError(f"Give from 2 to {MOST_ARMS:,} arms, not {len(names):,}.")
+    seen = set()
+    for name in names:
+        if not isinstance(name, Hashable):
+            raise InputError(f"The arm {name!r} needs a name of its own, such as a string.")
+        if name in seen:
+            raise InputError(f"There is an arm {name!r} already. Give each a name of its own.")
+        seen.add(name)
+    return names
 
-    arms: Arms  # type: ignore[assignment]
-    horizon: int | None = None
-    device: DeviceLike = "exact"
-    seed: checks.Seed = None
-    _: KW_ONLY
-    loss_range: LossRange = (0.0, 1.0)
-    floor: float = 0.0
-    memory: float | None = None
 
-    def __post_init__(self) -> None:
-        if self.memory is not None:
-            self.memory = checks.number("memory", self.memory, 2)
-        super().__init__(
-            self.arms,
-            self.horizon,
-            self.device,
-            self.seed,
-            loss_range=self.loss_range,
-            floor=self.floor,
+def _checked_loss(loss: Any, low: float, high: float) -> float:
+    try:
+        # A failure flag is a loss of 0 or 1.
+        return checks.number(
+            "loss", int(loss) if isinstance(loss, bool | np.bool) else loss, low, high
         )
-
-    def _settings(self) -> dict[str, Any]:
-        own = fields(self)[len(fields(BuiltIn)) :]
-        return {"memory": self.memory} | {each.name: getattr(self, each.name) for each in own}
-
-
-def is_built_in(definition: Any) -> bool:
-    return definition.__module__.startswith("qlearn.")
+    except InputError as error:
+        raise InputError(
+            f"{error} Nothing was learned: tell this decision again with a loss in that range, "
+            "which loss_range= sets. With loss_range=None, any loss will do."
+        ) from None

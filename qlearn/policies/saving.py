@@ -10,13 +10,13 @@ import numpy as np
 from qlearn.base.amplification import PhaseRule
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
-from qlearn.policies.learner import check_settings
+from qlearn.policies import upgrades
 
 Kind = TypeVar("Kind")
 
 
 def new_file() -> StateFile:
-    return StateFile("policy", version=2)
+    return StateFile("policy", version=3)
 
 
 def encode(kind: type, state: dict[str, Any]) -> dict[str, Any]:
@@ -26,8 +26,8 @@ def encode(kind: type, state: dict[str, Any]) -> dict[str, Any]:
     if unfit := [arm for arm in names if not isinstance(arm, str | int | float)]:
         raise InputError(f"The arm {unfit[0]!r} cannot be saved. Name arms by text or numbers.")
     # A ready device may hold an account, and is never written.
-    device = state["device"]
-    state = state | {"device": os.fspath(device) if isinstance(device, str | PathLike) else None}
+    device = state["settings"]["device"]
+    state["settings"]["device"] = os.fspath(device) if isinstance(device, str | PathLike) else None
     return json.loads(json.dumps({"policy": _stored_name(kind), **state}, default=_plain))
 
 
@@ -41,29 +41,30 @@ def decode(
 ) -> Kind:
     """The `base` or its subclass that `file` has read, with the caller's device and budget."""
     name = state["policy"]
-    kinds = [kind for kind in _family(base) if letters(_stored_name(kind)) == letters(name)]
+    kinds = [kind for kind in _family(base) if name in (_stored_name(kind), kind.__name__)]
     if not kinds:
         raise InputError(
             f"{source} holds a {name} policy, not a {base.__name__}. Load it with its own class."
         )
+    state = upgraded(kinds[0], state)
+    settings = state["settings"]
     if device is not None:
-        state["device"] = device
-    elif state["device"] is None:
+        settings["device"] = device
+    elif settings["device"] is None:
         raise InputError(f"{source} was saved with a ready device. Give it again as device=.")
     if isinstance(device, str) and device == "exact":
         for setting in ("budget", "shots", "gain"):
-            state["settings"].pop(setting, None)
+            settings.pop(setting, None)
     if budget is not None:
-        check_settings(name, kinds[0], ["budget"])
-        state["settings"]["budget"] = budget
+        settings["budget"] = budget
     policy = object.__new__(kinds[0])
     policy.__setstate__(state | {"saves": file.saves})
     return policy
 
 
-def letters(name: object) -> str:
-    """A policy's name without its spelling: "exp3-ix" is also "Exp3IX", as 0.1.0 stored it."""
-    return "".join(filter(str.isalnum, str(name).lower()))
+def upgraded(kind: type, state: dict[str, Any]) -> dict[str, Any]:
+    built_in = next(each for each in kind.__mro__ if each.__module__.startswith("qlearn."))
+    return upgrades.policy_state(state, getattr(built_in, "name", None))
 
 
 def _stored_name(kind: type) -> str:

@@ -1,5 +1,6 @@
 """Many trials of a policy at once, scored against the best arm."""
 
+import inspect
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,9 +17,10 @@ from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.environments.array import LossArray
-from qlearn.policies.batches import batch_of
-from qlearn.policies.live import LARGEST_LOSS
-from qlearn.policies.runner import LossRange, checked_range
+from qlearn.policies import named
+from qlearn.policies.base import LARGEST_LOSS, BaseLearner, Draw, LossRange, checked_range
+from qlearn.policies.learner import Learner, new_learner
+from qlearn.policies.policy import Policy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -154,7 +156,7 @@ def simulate(
     marks = np.arange(1, scores + 1) * rounds // scores
     world, mind = map(np.random.default_rng, checks.generator(seed).integers(2**63, size=2))
     (channel,) = world.spawn(1)
-    batch = batch_of(policy, environment.arms, trials, rounds, mind, settings)
+    batch = _batch_of(policy, environment.arms, trials, rounds, mind, settings)
     step = environment.start(trials, rounds, world)
 
     rows = np.arange(trials)
@@ -212,3 +214,95 @@ def _checked(losses: Any, shape: tuple[int, ...], bounds: tuple[float, float], n
             f"{losses.shape}. loss_range= sets the range."
         )
     return losses
+
+
+class Together:
+    """One learner that plays all trials at once."""
+
+    def __init__(self, learner: BaseLearner) -> None:
+        self._learner, self._xp, self.comparisons = learner, learner.xp, learner.comparisons
+
+    def law(self) -> Floats:
+        return self._xp.table(self._learner.next_law())
+
+    def draw(self) -> tuple[Indices, Draw]:
+        draw = self._learner.draw()
+        return self._xp.arms(draw[1]), draw
+
+    def tell(self, draw: Any, loss: Floats) -> None:
+        self._learner.learn(draw, loss if len(loss) > 1 else loss.item())
+
+
+class Separate:
+    """One object with `ask` and `tell` for each trial."""
+
+    comparisons = None
+
+    def __init__(self, policies: list[Any], arms: int, loss_range: tuple[float, float]) -> None:
+        self._least, self._most = loss_range
+        self._policies = policies
+        self._arms = arms
+        self._name = type(policies[0]).__name__
+        if not all(hasattr(policies[0], method) for method in ("ask", "tell")):
+            raise InputError(f"{self._name} is no policy. Give it ask() and tell(decision, loss).")
+
+    def law(self) -> Floats | None:
+        laws = [getattr(policy, "probabilities", None) for policy in self._policies]
+        return None if laws[0] is None else np.array(laws, dtype=float)
+
+    def draw(self) -> tuple[Indices, list[Any]]:
+        decisions = [policy.ask() for policy in self._policies]
+        name = f"The arm of {self._name}.ask()"
+        arms = [getattr(decision, "arm", decision) for decision in decisions]
+        return np.array([checks.count(name, arm, 0, self._arms - 1) for arm in arms]), decisions
+
+    def tell(self, decisions: Any, loss: Floats) -> None:
+        loss = (loss - self._least) / (self._most - self._least)
+        for policy, decision, value in zip(self._policies, decisions, loss.tolist(), strict=True):
+            policy.tell(decision, value)
+
+
+def _batch_of(
+    policy: Any, arms: int, trials: int, rounds: int, rng: np.random.Generator, settings: dict
+) -> Together | Separate:
+    if isinstance(policy, str):
+        policy = named(policy)
+    if not callable(policy):
+        raise InputError(
+            "policy must be a class such as qlearn.QAA, or its name, since each trial needs a new "
+            f"one. Give its settings as keywords. This is a {type(policy).__name__} object."
+        )
+    if _is_its_learner(policy):
+        return Together(new_learner(policy, arms, trials, rng, {"horizon": rounds} | settings))
+    seeds = rng.integers(2**32, size=trials).tolist()
+    loss_range = (0.0, 1.0)
+    if settings.get("loss_range") and not _takes(policy, "loss_range"):
+        # A policy that knows of no range is promised losses in [0, 1].
+        settings = dict(settings)
+        loss_range = settings.pop("loss_range")
+    policies = [_built(policy, arms, rounds, seed, settings) for seed in seeds]
+    return Separate(policies, arms, loss_range)
+
+
+def _is_its_learner(policy: Any) -> bool:
+    """Whether it is a `Learner`, or a `Policy` that changes nothing in how its learner plays."""
+    methods = "__init__", "ask", "tell"
+    is_plain = all(getattr(policy, name, None) is getattr(Policy, name) for name in methods)
+    return is_plain or (isinstance(policy, type) and issubclass(policy, Learner))
+
+
+def _takes(policy: Callable[..., Any], name: str) -> bool:
+    parameters = inspect.signature(policy).parameters
+    return name in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+
+
+def _built(policy: Callable[..., Any], arms: int, rounds: int, seed: int, settings: dict) -> Any:
+    offered = {"horizon": rounds, "seed": seed}
+    taken = {name: offered[name] for name in offered if _takes(policy, name)}
+    try:
+        inspect.signature(policy).bind(arms, **taken | settings)
+    except TypeError as error:
+        raise InputError(
+            f"A policy is built as policy(arms, horizon=, seed=, **settings). This one: {error}."
+        ) from None
+    return policy(arms, **taken | settings)

@@ -2,16 +2,34 @@
 
 import math
 from operator import mul
-from typing import Any, ClassVar
+from typing import Any
 
-from qlearn.policies.policy import BuiltIn
+from qlearn.policies.base import BaseLearner
+from qlearn.policies.policy import Policy
 from qlearn.policies.vectors import Index, Number, Vector
 
 
-class TsallisINF(BuiltIn):
+class TsallisINFLearner(BaseLearner):
+    def rate(self) -> float:
+        return 4 / math.sqrt(self.clock)
+
+    def law(self) -> Vector:
+        return tsallis_law(self.xp, self.losses, self.scale / self.rate())[0]
+
+    def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
+        return (self.rate() ** 2,)
+
+    def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
+        # L_k += B_k + (loss − B_k)/p_k if k was drawn, with the baseline B_k = ½ where p_k ≥ η².
+        (least,), half = notes, self.scale / 2
+        self.losses = self.xp.each(lambda each, p: each + half * (p >= least), self.losses, law)
+        self.losses[at] += (loss - half * (law[at] >= least)) / law[at]
+
+
+class TsallisINF(Policy):
     """Probabilities 4/(η (L − x))², with η = 4/√t and the x that makes them sum to 1.
 
-    L sums the reduced-variance estimates. `Policy` has the arguments.
+    L sums the reduced-variance estimates. The arguments are those of `Policy`.
 
     >>> policy = qlearn.TsallisINF(["edge", "cloud"], seed=1)
     >>> for _ in range(200):
@@ -24,26 +42,7 @@ class TsallisINF(BuiltIn):
         Zimmert and Seldin (2021).
     """
 
-    name = "tsallis-inf"
-    _stored: ClassVar = {"losses": "_losses"}
-    _sums = "_losses"
-
-    def _start(self) -> None:
-        self._losses = self._filled()
-
-    def _rate(self) -> float:
-        return 4 / math.sqrt(self._clock)
-
-    def _law(self) -> Vector:
-        return tsallis_law(self._xp, self._losses, self._scale / self._rate())[0]
-
-    def _drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
-        return (self._rate() ** 2,)
-
-    def _update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
-        (least,), half = notes, self._scale / 2
-        self._losses = self._xp.each(lambda each, p: each + half * (p >= least), self._losses, law)
-        self._losses[at] += (loss - half * (law[at] >= least)) / law[at]
+    name, learner = "tsallis-inf", TsallisINFLearner
 
 
 def tsallis_law(

@@ -1,16 +1,39 @@
 """UCB1 on losses."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
-from qlearn.policies.averages import Averages
+from qlearn.policies.epsilon_greedy import AveragesLearner
+from qlearn.policies.policy import Policy
 from qlearn.policies.vectors import Index, Number, Vector
 
 
-class UCB(Averages):
+class UCBLearner(AveragesLearner):
+    stored = "losses", "told", "plays"
+
+    def start(self) -> None:
+        super().start()
+        # Counted when drawn, so that late feedback does not pile decisions on one arm.
+        self.plays = self.filled()
+
+    def law(self) -> Vector:
+        xp, log = self.xp, 2 * math.log(min(self.rounds + 1, self.memory or math.inf))
+
+        def score(mean: Number, plays: Number) -> Number:
+            radius = self.scale * xp.sqrt(log) / xp.sqrt(plays + (plays == 0))
+            return xp.where(plays > 0, mean - radius, -math.inf)
+
+        return self.on_least(xp.each(score, self.means(), self.plays))
+
+    def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
+        self.plays[at] += 1
+        return ()
+
+
+class UCB(Policy):
     """Plays each arm once, and then the one of least mean loss − √(2 ln t/plays).
 
-    It assumes that each arm's losses have a fixed law. `Policy` has the arguments.
+    It assumes that each arm's losses have a fixed law. The arguments are those of `Policy`.
 
     >>> policy = qlearn.UCB(["edge", "cloud"], seed=1)
     >>> for _ in range(200):
@@ -23,23 +46,4 @@ class UCB(Averages):
         Auer, Cesa-Bianchi and Fischer (2002).
     """
 
-    name = "ucb"
-    _stored: ClassVar = Averages._stored | {"plays": "_plays"}
-
-    def _start(self) -> None:
-        super()._start()
-        # Counted when drawn, so that late feedback does not pile decisions on one arm.
-        self._plays = self._filled()
-
-    def _law(self) -> Vector:
-        xp, log = self._xp, 2 * math.log(min(self.rounds + 1, self.memory or math.inf))
-
-        def score(mean: Number, plays: Number) -> Number:
-            radius = self._scale * xp.sqrt(log) / xp.sqrt(plays + (plays == 0))
-            return xp.where(plays > 0, mean - radius, -math.inf)
-
-        return self._on_least(xp.each(score, self._means(), self._plays))
-
-    def _drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
-        self._plays[at] += 1
-        return ()
+    name, learner = "ucb", UCBLearner

@@ -25,7 +25,18 @@ Index: TypeAlias = Any
 MOST_LISTED = 24
 
 
-class Arrays:
+class Arithmetic:
+    """What `Arrays` and `Lists` share: the way to and from arrays with a leading axis of trials."""
+
+    def as_array(self: Any, value: Vector | Number) -> np.ndarray:
+        return self.table(value) if self.is_vector(value) else np.full(self.trials, value)
+
+    def from_array(self: Any, values: Any) -> Vector | Number:
+        array = np.array(values)
+        return self.vector(array) if array.ndim == 2 else self.number(array)
+
+
+class Arrays(Arithmetic):
     """Many trials at once, or one trial with many arms, which needs no axis for trials."""
 
     sqrt, exp, maximum, minimum = np.sqrt, np.exp, np.maximum, np.minimum
@@ -96,7 +107,7 @@ class Arrays:
         return vector
 
 
-class Lists:
+class Lists(Arithmetic):
     """One trial with few arms. The methods are those of `Arrays`."""
 
     trials = 1

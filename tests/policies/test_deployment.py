@@ -201,7 +201,7 @@ def test_untold_decisions_are_bounded_and_can_still_be_told_by_their_holder(monk
     assert [each.number for each in policy.pending] == list(range(351, 401))
     assert len(policy._pending._overdue) == 1
     policy.tell(held, 1.0)
-    assert policy._losses[held.arm] == pytest.approx(3)
+    assert policy._learner.losses[held.arm] == pytest.approx(3)
     with pytest.raises(InputError, match="already told"):
         policy.tell(held, 1.0)
 
@@ -255,6 +255,40 @@ def test_arms_are_added_and_removed_with_decisions_pending(kind, spare):
     assert policy.arms == ("a", "c", "new")
     assert futures[0] == futures[1]
     assert futures[0][-200:].count("new") > 120
+
+
+@every_policy
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_an_arm_that_takes_a_removed_ones_name_learns_nothing_from_it(kind, is_restored):
+    laws = []
+    for name in "c", "other":
+        policy = kind(list(LOSSES), seed=23)
+        serve(policy, 60)
+        old = [policy.ask(["c"]) for _ in range(3)] + [policy.ask() for _ in range(20)]
+        policy.remove("c")
+        policy.add(name)
+        if is_restored:
+            policy = kind.from_json(policy.to_json())
+        before = policy.probabilities
+        for decision in old:
+            if decision.arm == "c":
+                policy.tell(decision, 1.0)
+        assert list(policy.probabilities) == list(before)
+        # The other arms' decisions were drawn beside the old arm, and its own new ones count.
+        for decision in [*policy.pending, policy.ask([name])]:
+            policy.tell(decision, 0.8)
+        laws.append(list(policy.probabilities))
+    assert laws[0] == laws[1]
+
+
+def test_an_answer_for_a_removed_arm_does_not_wake_its_namesake():
+    policy = qlearn.Exp3(["a", "b"], seed=24)
+    old = policy.ask(["b"])
+    policy.remove("b")
+    policy.add("b")
+    serve(policy, 60, {"a": 0.5})
+    policy.tell(old, 0.5)
+    assert policy.probabilities.tolist() == [1, 0]
 
 
 def test_a_policy_goes_down_to_one_arm_and_back():

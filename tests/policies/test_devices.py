@@ -116,10 +116,10 @@ def test_under_noise_no_missing_arm_is_played_and_the_weight_is_the_real_one(noi
     play(policy, 12)
     # Three shots make a coarse law, far from the closed form. The draws must follow that law.
     law, arms = policy.probabilities, []
-    assert np.abs(law - policy._circuit_plan().law()).max() > 0.01
-    saved = policy._prepared
+    assert np.abs(law - policy._learner.circuit_plan().law()).max() > 0.01
+    saved = policy._learner.prepared
     for _ in range(2000):
-        policy._prepared = saved
+        policy._learner.prepared = saved
         arms.append(policy.ask().arm)
     assert chisquare(np.bincount(arms, minlength=3), 2000 * law).pvalue > FALSE_ALARM
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import qlearn
 from qlearn import environments
 from qlearn.policies.amplified import law_from_counts
+from qlearn.policies.qaa import QAALearner
 from qlearn.policies.tsallis_inf import tsallis_law
 from qlearn.policies.vectors import Arrays
 
@@ -21,29 +22,29 @@ def strongest(p, disparity):
 @given(st.integers(0, 2**32), st.integers(2, 9), st.integers(0, 7), st.booleans())
 def test_one_round_meets_the_premises(seed, arms, decades, is_noisy):
     rng, now = np.random.default_rng(seed), 6 * arms * 10**decades
-    policy = qlearn.QAA(arms, rule=strongest)
-    policy.rounds, policy._now, policy._clock = now - 1, now, now
-    policy._losses = (10 ** rng.uniform(-2, decades + 1, arms)).tolist()
-    policy._level, policy._variance, policy._largest = rng.random(), 0.0, 1.0
-    policy._scale = policy._mean_size = 10 ** rng.uniform(-3, 0)
-    policy._instability = instability = rng.choice([0, 30 * np.sqrt(now)])
+    learner = QAALearner(arms, 1, rng, rule=strongest)
+    learner.rounds, learner.count, learner.clock = now - 1, now, now
+    learner.losses = (10 ** rng.uniform(-2, decades + 1, arms)).tolist()
+    learner.mean, learner.variance, learner.largest = rng.random(), 0.0, 1.0
+    learner.scale = learner.size = 10 ** rng.uniform(-3, 0)
+    learner.instability = instability = rng.choice([0, 30 * np.sqrt(now)])
     # Any leader, and any counts from a device.
-    policy._averages = rng.random(arms).tolist()
-    q = np.array(policy._law())
-    p, tau = np.array(policy._plan[0]), policy._temperature
+    learner.averages = rng.random(arms).tolist()
+    q = np.array(learner.law())
+    p, tau = np.array(learner.plan[0]), learner.temperature
     if is_noisy:
         q = law_from_counts(p, q, rng.multinomial(3, rng.dirichlet(np.ones(arms))))
-    policy._prepared = q.tolist()
+    learner.prepared = q.tolist()
     losses, gamma = rng.choice([0, 1, rng.random()], arms), 0.004 / np.sqrt(arms * now)
-    baselines = np.minimum(policy._level, 1.5 * tau * q / np.sqrt(p))
+    baselines = np.minimum(learner.mean, 1.5 * tau * q / np.sqrt(p))
 
     outcomes = []
     for arm in range(arms):
-        branch, notes = copy.deepcopy(policy), policy._drawn(q.tolist(), arm)
-        branch._losses, branch.rounds = [0.0] * arms, now
-        branch._learn((now - 1, arm, q.tolist(), notes), losses[arm])
-        outcomes.append((branch._losses, branch._debt, branch._instability - instability))
-        assert branch._scale <= min(policy._scale + 5 / now, 1)
+        branch, notes = copy.deepcopy(learner), learner.drawn(q.tolist(), arm)
+        branch.losses, branch.rounds = [0.0] * arms, now
+        branch.learn((now - 1, arm, q.tolist(), notes), losses[arm])
+        outcomes.append((branch.losses, branch.debt, branch.instability - instability))
+        assert branch.scale <= min(learner.scale + 5 / now, 1)
     estimates, debts, bounds = map(np.array, zip(*outcomes, strict=True))
     steps, slack = np.sqrt(p) * estimates / tau, 1 + 1e-6
 
@@ -75,10 +76,13 @@ def test_the_base_law_is_the_regularised_leader(seed, arms):
 def test_the_debt_stays_within_its_allowance_on_every_path(delay):
     debts = []
 
+    class WatchedLearner(QAALearner):
+        def law(self):
+            debts.append(self.debt - 0.3 * (2 + 0.2 * np.sqrt(5 * (self.rounds + 1))))
+            return super().law()
+
     class Watched(qlearn.QAA):
-        def _law(self):
-            debts.append(self._debt - 0.3 * (2 + 0.2 * np.sqrt(5 * (self.rounds + 1))))
-            return super()._law()
+        learner = WatchedLearner
 
     class QuietPunisher(environments.LeaderPunishing):
         # Losses too quiet for the variance to stop amplification, which leaves it to the debt.
@@ -93,13 +97,14 @@ def test_the_debt_stays_within_its_allowance_on_every_path(delay):
 def test_a_scale_that_is_too_small_cannot_keep_the_base_law_greedy():
     # The learned scale follows the mean loss, which a long calm has made tiny.
     policy = qlearn.QAA(2, seed=1)
-    policy.rounds = policy._now = policy._clock = 10**6
+    learner = policy._learner
+    learner.rounds = learner.count = learner.clock = 10**6
     lost, totals = 0, np.zeros(2)
     for _ in range(3000):
         losses = np.arange(2) == policy.probabilities.argmax()
         policy.tell(decision := policy.ask(), losses[decision.arm])
         lost, totals = lost + losses[decision.arm], totals + losses
-    assert policy._temperature > 2 * policy._scale * np.sqrt(policy._clock) / 4
+    assert learner.temperature > 2 * learner.scale * np.sqrt(learner.clock) / 4
     assert lost - totals.min() < 0.15 * 3000
 
 

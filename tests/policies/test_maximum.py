@@ -69,9 +69,10 @@ def test_circuits_find_the_leader_of_a_policy():
     for _ in range(3):
         policy.tell(policy.ask(), 0.9)
     assert policy.comparisons >= policy.shots_spent > 20
-    base = policy._base_law()
+    learner = policy._learner
+    base = learner.base_law()
     assert policy.probabilities == pytest.approx(
-        policy._amplified(base, base.index(max(base)), policy._sigma(max(base)))
+        learner.amplified(base, base.index(max(base)), learner.sigma(max(base)))
     )
 
 

@@ -35,6 +35,18 @@ def test_each_policy_is_one_file_and_shows_its_arguments():
     assert make("exp3-ix", 3, horizon=10, eta=0.1).horizon == 10
 
 
+def test_a_subclass_shows_its_own_arguments_and_its_settings_can_be_read():
+    class Pair(qlearn.Exp3):
+        def __init__(self, rate):
+            super().__init__(2, eta=rate)
+
+    assert list(inspect.signature(Pair).parameters) == ["rate"]
+    assert list(inspect.signature(qlearn.Exp3).parameters)[3:] == [
+        *("seed", "loss_range", "floor", "memory", "eta")
+    ]
+    assert Pair.from_json(Pair(0.5).to_json()).eta == 0.5
+
+
 @every_policy
 @pytest.mark.parametrize("horizon", [None, 100, 600])
 def test_learns_named_arms_with_any_horizon(kind, horizon):
@@ -164,11 +176,11 @@ def test_copies_continue_identically(kind):
 def test_stays_finite_with_many_arms_and_a_long_past(kind):
     policy, rng = kind(10_000, seed=9), np.random.default_rng(9)
     # The sums of a billion rounds, far apart.
-    policy.rounds = policy._now = policy._clock = 10**9
-    policy._mean_size = policy._scale = 1.0
-    for name in policy._stored.values():
-        if np.ndim(getattr(policy, name)):
-            getattr(policy, name)[:] = rng.integers(1, 10**9, 10_000)
+    learner = policy._learner
+    learner.rounds = learner.count = learner.clock = 10**9
+    learner.size = learner.scale = 1.0
+    for name in learner.untried:
+        getattr(learner, name)[:] = rng.integers(1, 10**9, 10_000)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         for _ in range(5):
             assert policy.probabilities.min() >= 0

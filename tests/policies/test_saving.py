@@ -81,7 +81,7 @@ def test_a_file_continues_identically(settings, tmp_path):
         (lambda text: "", "damaged"),
         (lambda text: "[1]", "not a saved policy"),
         (lambda text: text.replace('"rounds": 42', '"rounds": 43'), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 3'), "Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_file_is_refused(damage, cause):

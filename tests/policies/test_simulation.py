@@ -13,8 +13,7 @@ import qlearn
 from qlearn import InputError, environments
 from qlearn.environments import Fog, Stochastic, Switching, Trace
 from qlearn.policies import POLICIES, Learner, Policy
-from qlearn.policies.batches import Together
-from qlearn.policies.runner import Trials
+from qlearn.policies.simulation import Together
 
 Z = norm.isf(FALSE_ALARM / 2)
 
@@ -70,11 +69,11 @@ def test_every_policy_meets_the_same_losses():
 @pytest.mark.parametrize("kind", POLICIES.values(), ids=POLICIES)
 @pytest.mark.parametrize("arms", [4, 40])
 def test_a_batch_learns_as_the_live_policy_does(kind, arms):
-    live, batch = kind(arms, seed=1), Together(kind, Trials(arms, 3, None), {})
+    live, batch = kind(arms, seed=1), Together(learner := kind.learner(arms, 3, None))
     for loss in np.random.default_rng(1).random(60) / 4:
         assert batch.law() == pytest.approx(np.tile(live.probabilities, (3, 1)))
         live.tell(decision := live.ask(), loss)
-        batch._policy._choose = lambda law, arm=decision.arm: batch._policy._xp.index(arm)
+        learner.choose = lambda law, arm=decision.arm: learner.xp.index(arm)
         batch.tell(batch.draw()[1], np.full(3, loss))
 
 

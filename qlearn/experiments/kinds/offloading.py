@@ -13,7 +13,8 @@ from qlearn.base.errors import InputError
 from qlearn.base.io.tables import is_table
 from qlearn.base.io.user_code import blamed_on
 from qlearn.experiments.kinds._kind import Batch, Instance, Kind, Trial, label, labelled, resolved
-from qlearn.policies.amplified import NOISY_SHOTS, Amplified
+from qlearn.policies.amplified import NOISY_SHOTS
+from qlearn.policies.learner import runs_circuits
 from qlearn.policies.simulation import as_environment, run_shape, simulate
 
 _PLAY_SETTINGS = ("horizon", "delay", "untold", "loss_range", "memory", "floor")
@@ -112,7 +113,7 @@ def _check_affordable(trial: Trial, rounds: int) -> None:
 
 def _has_circuit(policy: Any) -> bool:
     if isinstance(policy, type) and issubclass(policy, policies.Policy | policies.Learner):
-        return issubclass(policy, Amplified)
+        return runs_circuits(policy)
     return "device" in inspect.signature(policy).parameters
 
 

@@ -1,4 +1,4 @@
-"""Brings a policy that qlearn 0.1.0 saved up to the present format, with the law that it had."""
+"""What earlier releases stored of a policy, in today's format."""
 
 import math
 from typing import Any
@@ -6,8 +6,25 @@ from typing import Any
 import numpy as np
 
 
-def upgraded(state: dict[str, Any], name: str | None) -> dict[str, Any]:
-    """`name` is that of the built-in policy, or None for a user's learner."""
+def policy_state(state: dict[str, Any], name: str | None) -> dict[str, Any]:
+    """A saved or pickled policy in the present format, with the law that it had.
+
+    `name` is that of the built-in policy, or None for a user's learner. A pickle states no version,
+    so each is known by its keys.
+    """
+    if "joined" in state:
+        return state
+    return _policy_from_2(_policy_from_1(state, name) if "player" in state else state)
+
+
+def _policy_from_2(state: dict[str, Any]) -> dict[str, Any]:
+    shared = {key: state[key] for key in ("horizon", "device", "loss_range", "floor")}
+    silence = [state["progress"][key] for key in ("longest_wait", "unanswered", "silent")]
+    # Version 2 did not note when an arm was added, so each counts as there from the start.
+    return state | {"settings": shared | state["settings"], "silence": silence, "joined": []}
+
+
+def _policy_from_1(state: dict[str, Any], name: str | None) -> dict[str, Any]:
     old = state["player"]
     size = state["arms"] if isinstance(state["arms"], int) else len(state["arms"])
     arms = range(size) if isinstance(state["arms"], int) else state["arms"]
@@ -40,14 +57,14 @@ def upgraded(state: dict[str, Any], name: str | None) -> dict[str, Any]:
             "arms": [[], None],
             # Version 1 gave each arm its baseline at the draw. With the drawn arm's probability
             # for every arm, the update adds the same to all, which changes nothing.
-            "draw": [[place], [[probability] * size], *_notes(name, notes, probability, size)],
+            "draw": [[place], [[probability] * size], *_draw_notes(name, notes, probability, size)],
         }
         for number, (place,), (probability,), *notes in state["pending"]
     ]
     return {"saves": {}} | state | {"floor": 0.0, "progress": progress, "pending": pending}
 
 
-def _notes(name: str | None, notes: list[Any], probability: float, size: int) -> list[Any]:
+def _draw_notes(name: str | None, notes: list[Any], probability: float, size: int) -> list[Any]:
     if name == "exp3-p":
         return [[0.0]]
     if name == "tsallis-inf":
