@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from qlearn.api.session import Setup
-from qlearn.backends.backend import Backend, Terms
+from qlearn.backends.backend import Backend, JobRules
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
@@ -35,10 +35,10 @@ class UsersJobs(Backend):
     """Stands for wherever the user runs the circuits. It lets a handle give prices."""
 
     def __init__(self, setup: Setup) -> None:
-        terms = {target: Terms() for target in setup.distinct}
+        terms = {target: JobRules() for target in setup.distinct}
         self._terms = [terms[target] for target in setup.targets]
 
-    def terms(self, arm: int) -> Terms:
+    def terms(self, arm: int) -> JobRules:
         return self._terms[arm] if self._terms else super().terms(arm)
 
     def run(self, circuits: Sequence[Request]) -> Sequence[Counts]:

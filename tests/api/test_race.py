@@ -15,8 +15,7 @@ from support import ENTANGLED_WIRES, entangled_mean, entangled_oracle, most_fail
 
 import qlearn
 from qlearn.algorithms.fixed_confidence import paired
-from qlearn.api import race_repeats
-from qlearn.base.measurements import Request
+from qlearn.api.race_repeats import Repeats
 from qlearn.base.views import ArmsView
 
 IBM = qlearn.Tariff(job=3.2, shot=0.00056, unit="USD")
@@ -212,13 +211,12 @@ class TestEachJobCountsOnce:
             told(*[{"a": (260, 500), "b": (240, 500)}] * 3, arms="ab")
 
     @pytest.mark.parametrize("shots", [1, 30, 1000])
-    def test_fresh_jobs_are_seldom_taken_for_repeats(self, shots, monkeypatch):
-        # At the true rate no test could see an alarm.
-        monkeypatch.setattr(race_repeats, "FALSE_ALARMS", rate := 0.2)
-        runs, alarms, request = 100, 0, Request(0, qlearn.Amplified(), shots)
+    def test_fresh_jobs_are_seldom_taken_for_repeats(self, shots):
+        # At the default rate no test could see an alarm.
+        runs, alarms, rate = 100, 0, 0.2
         for counts in np.random.default_rng(shots).binomial(shots, 0.5, (runs, 40)).tolist():
-            repeats, has_alarm = race_repeats.Repeats(), False
-            for job in ([(request, {0: shots - count, 1: count})] for count in counts):
+            repeats, has_alarm = Repeats(rate), False
+            for job in ([("a", {0: shots - count, 1: count})] for count in counts):
                 has_alarm |= bool(repeats.copies(job))
                 repeats.add(job)
             alarms += has_alarm
