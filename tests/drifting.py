@@ -80,3 +80,24 @@ def is_wrong(standing, means):
     if standing.status == "within-tolerance":
         return lead < -standing.tolerance - 1e-12
     return standing.status == "separated" and lead < 0
+
+
+def fading_device(loss=0.06, curve=lambda time: time):
+    """A plain PennyLane device that runs a job's circuits one after another, on one wire.
+
+    At each `time` from 0 to 1 of a job, `loss * curve(time)` of the 1s read as 0.
+    """
+    import pennylane as qml
+
+    class Fading(qml.devices.DefaultQubit):
+        def execute(self, circuits, execution_config=None):
+            shots = [circuit.shots.total_shots for circuit in circuits]
+            lost = loss * curve(np.linspace(0, 1, sum(shots)))
+            results = []
+            for circuit, part in zip(circuits, np.split(lost, np.cumsum(shots)), strict=False):
+                chance = abs(qml.matrix(circuit, wire_order=[0])[1, 0]) ** 2
+                ones = int((self._rng.random(len(part)) < chance * (1 - part)).sum())
+                results.append({"0": len(part) - ones, "1": ones})
+            return tuple(results)
+
+    return Fading(wires=1)

@@ -64,9 +64,8 @@ class EveryProvider:
     def test_a_round_leaves_before_any_of_it_is_read(self, device, serve):
         service = serve(device)
         measure([0.1, 0.5, 0.9], device, [Request(arm, Amplified(1), 200) for arm in range(3)])
-        jobs = 3 if device == "braket.forte" else 1
-        assert service.events[: jobs + 1] == ["send"] * jobs + ["read"]
-        assert service.jobs == jobs
+        assert service.events[:2] == ["send", "read"]
+        assert service.jobs == 1
 
     def test_circuits_without_an_angle_or_a_gate_run(self, device, serve):
         serve(device)
@@ -75,7 +74,12 @@ class EveryProvider:
             Oracle(qml.Identity(0), flag=0),
         ]
         requests = [Request(arm, shot, 100) for arm in (0, 1) for shot in [Amplified(1)] * 2]
-        assert [counts[1] for counts in measure(oracles, device, requests)] == [100, 100, 0, 0]
+        assert [counts.get(1, 0) for counts in measure(oracles, device, requests)] == [
+            100,
+            100,
+            0,
+            0,
+        ]
 
     def test_deep_shots_are_not_folded(self, device, serve):
         def bell():
@@ -171,7 +175,7 @@ class EveryProvider:
 
         # Four standard errors of half the difference of two frequencies.
         assert qml.grad(chance)(angle) == pytest.approx(np.sin(0.8) / 2, abs=0.023)
-        assert service.jobs == (3 if device == "braket.forte" else 2)
+        assert service.jobs == 2
 
     def test_a_journal_of_version_1_goes_on_as_it_began(self, device, serve):
         """0.1.0 wrote these by the same call, with a budget of 60 and on a simulator."""

@@ -1,6 +1,8 @@
 """In-process stand-ins for the providers' services, which enforce limits and count the bill.
 
 The real plugins and SDKs run against them. Each replaces the client class, so nothing connects.
+Braket's follows its quotas, its API's schema and its machines' capability files. IonQ's follows
+version 0.4 of its API, as ionq-core 0.2.0 describes it.
 """
 
 import json
@@ -22,6 +24,8 @@ AQT = "arn:aws:braket:eu-north-1::device/qpu/aqt/Ibex"
 SV1 = "arn:aws:braket:::device/quantum-simulator/amazon/sv1"
 # A ladder of 20 qubits, numbered from 1. Its first qubits read badly.
 LADDER = [(at, at + 2) for at in range(1, 19)] + [(at, at + 1) for at in range(1, 20, 2)]
+# Rigetti lists a coupler or a qubit that is out of use with a fidelity of one half.
+DEAD = 0.5
 READOUT_ERRORS = {qubit: 0.3 if qubit < 7 else 0.0 for qubit in range(1, 21)}
 MACHINES = {
     GARNET: {"gates": ["cz", "prx"], "shots": (1, 20_000), "price": 0.00145, "pairs": LADDER},
@@ -30,7 +34,6 @@ MACHINES = {
     AQT: {"gates": ["prx", "xx", "rz"], "shots": (1, 2000), "price": 0.0235, "qubits": 12},
     SV1: {"shots": (0, 100_000), "price": 0.0, "qubits": 34},
 }
-WITH_PROGRAM_SETS = (GARNET, RIGETTI)
 TASK_PRICE, MOST_PROGRAMS = 0.30, 100
 MOST_IONQ_GATES, MOST_IONQ_GATE_SHOTS = 2000, 1_000_000
 
@@ -69,6 +72,14 @@ class Service:
         #: If set, the HTTP status with which each new job is turned away.
         self.refusal = None
         self.has_credentials = True
+        #: The ids of the jobs that the provider no longer knows.
+        self.forgotten = set()
+        #: The ids of the jobs that were cancelled on request.
+        self.cancelled = set()
+        #: By id, what each job was labelled with.
+        self.tags = {}
+        #: A job's circuits run one after another, and by its end this share of the 1s reads as 0.
+        self.fading = 0.0
 
     def install(self, monkeypatch):
         monkeypatch.setattr(socket.socket, "connect", _refuse)
@@ -96,6 +107,8 @@ class Service:
         if number == self.outage_at:
             self.outage_at = None
             raise ConnectionError("the network is down")
+        if name in self.cancelled:
+            return "cancelled"
         if self.queued_for:
             self.queued_for -= 1
             return "running"
@@ -117,16 +130,27 @@ class Service:
         law = np.abs(state.ravel()) ** 2
         return qubits, law / law.sum()
 
-    def sample(self, gates, shots):
-        qubits, law = self.law(gates)
-        states = self.rng.choice(len(law), shots, p=law)
-        return qubits, states[:, None] >> np.arange(len(qubits))[::-1] & 1
+    def sample(self, circuits, shots):
+        """For each circuit of a job, its qubits and their bits in each shot."""
+        times = np.linspace(0, 1, len(circuits) * shots).reshape(-1, shots, 1)
+        laws = {repr(gates): gates for gates in circuits}
+        laws = {key: self.law(gates) for key, gates in laws.items()}
+        for gates, time in zip(circuits, times, strict=True):
+            qubits, law = laws[repr(gates)]
+            states = self.rng.choice(len(law), shots, p=law)
+            bits = states[:, None] >> np.arange(len(qubits))[::-1] & 1
+            yield qubits, bits & (self.rng.random(bits.shape) >= self.fading * time)
 
 
 class BraketService(Service):
     #: The circuits at these places in a program set fail.
     failing = ()
-    most_shots_in_a_set = 200_000
+    most_shots_in_a_set, most_bytes = 200_000, 5_000_000
+    #: AWS documents program sets on all gate QPUs. Forte's capabilities of May 2026 had none.
+    with_program_sets = GARNET, FORTE, RIGETTI, AQT
+    dead_pairs = dead_qubits = ()
+    #: What a job that is not done yet is doing.
+    waiting_status = "RUNNING"
 
     def replace_client(self, monkeypatch):
         import boto3
@@ -139,6 +163,9 @@ class BraketService(Service):
         monkeypatch.setattr("braket.aws.aws_device.AwsSession", session)
         monkeypatch.setattr(logging.getLogger("braket"), "level", logging.ERROR)
         self.tasks, self.readout_errors = {}, dict(READOUT_ERRORS)
+        self.prices = {arn: machine["price"] for arn, machine in MACHINES.items()}
+        #: The size of each task's action, and the ids of those whose results were deleted from S3.
+        self.sizes, self.deleted = [], set()
 
     region = "us-east-1"
 
@@ -162,26 +189,27 @@ class BraketService(Service):
             "deviceCapabilities": json.dumps(_capabilities(arn, self)),
         }
 
-    def create_quantum_task(self, deviceArn, action, shots, **others):
+    def create_quantum_task(self, deviceArn, action, shots, tags=None, **others):
         _require(not self.refusal, "the job is turned away", self.refusal)
+        _require(len(action) <= self.most_bytes, "the action is too large")
+        self.sizes.append(len(action))
         machine, action = MACHINES[deviceArn], json.loads(action)
         programs = action.get("programs", [action])
         each, left = divmod(shots, len(programs))
         least, most = machine["shots"]
         _require(not left and least <= each <= most, f"{shots} shots are not allowed")
         if "programs" in action:
-            _require(deviceArn in WITH_PROGRAM_SETS, "program sets are not supported")
+            _require(deviceArn in self.with_program_sets, "program sets are not supported")
             _require(len(programs) <= MOST_PROGRAMS, "too many programs")
             _require(shots <= self.most_shots_in_a_set, "too many shots in a program set")
         circuits = [_checked_gates(program["source"], deviceArn) for program in programs]
         if deviceArn == FORTE:
-            _require(len(circuits[0]) <= MOST_IONQ_GATES, "too many gates")
-            _require(len(circuits[0]) * shots <= MOST_IONQ_GATE_SHOTS, "too many gate shots")
-        price = TASK_PRICE + shots * machine["price"]
+            _require(max(map(len, circuits)) <= MOST_IONQ_GATES, "too many gates")
+            _require(max(map(len, circuits)) * each <= MOST_IONQ_GATE_SHOTS, "too many gate shots")
+        price = TASK_PRICE + shots * self.prices[deviceArn]
         arn = self.accepted(circuits, shots, price, "arn:aws:braket:us-east-1:0:quantum-task/")
-        results = []
-        for gates in circuits:
-            qubits, bits = self.sample(gates, each)
+        self.tags[arn], results = tags or {}, []
+        for qubits, bits in self.sample(circuits, each):
             if "pairs" in machine and "verbatim" in programs[0]["source"]:
                 bits ^= self.rng.random(bits.shape) < [self.readout_errors[q] for q in qubits]
             results.append({"measurements": bits.tolist(), "measuredQubits": qubits})
@@ -193,23 +221,31 @@ class BraketService(Service):
         return arn
 
     def get_quantum_task(self, arn):
-        kind = self.tasks[arn][0]["braketSchemaHeader"]["name"]
+        _require(arn not in self.forgotten, "no such task", 404)
+        kind, state = self.tasks[arn][0]["braketSchemaHeader"]["name"], self.state(arn)
         return {
-            "status": self.state(arn).upper(),
+            "status": self.waiting_status if state == "running" else state.upper(),
             "outputS3Bucket": "bucket",
             "outputS3Directory": arn,
             "actionMetadata": {"actionType": kind},
         }
 
+    def cancel_quantum_task(self, arn):
+        _require(self.queued_for and self.waiting_status == "QUEUED", "the task has begun", 409)
+        self.cancelled.add(arn)
+
     def retrieve_s3_object_body(self, bucket, key):
-        return json.dumps(self.tasks[key.removesuffix("/results.json")][1])
+        arn = key.removesuffix("/results.json")
+        _require(arn not in self.deleted, "the key does not exist", 404, "NoSuchKey")
+        return json.dumps(self.tasks[arn][1])
 
 
-def _require(condition, message, status=400):
+def _require(condition, message, status=400, code=None):
     from botocore.exceptions import ClientError
 
     if not condition:
-        code = "UnrecognizedClientException" if status == 401 else "ValidationException"
+        names = {401: "UnrecognizedClient", 404: "ResourceNotFound", 409: "Conflict"}
+        code = code or f"{names.get(status, 'Validation')}Exception"
         error = {"Error": {"Code": code, "Message": message}}
         error["ResponseMetadata"] = {"HTTPStatusCode": status}
         raise ClientError(error, "CreateQuantumTask")
@@ -246,7 +282,7 @@ def _capabilities(arn, service):
             "supportedResultTypes": [{"name": "Sample", "observables": ["z"], "maxShots": 10**5}],
         }
     }
-    if arn in WITH_PROGRAM_SETS:
+    if arn in service.with_program_sets:
         limits = {
             "maximumExecutables": MOST_PROGRAMS,
             "maximumTotalShots": service.most_shots_in_a_set,
@@ -266,12 +302,15 @@ def _capabilities(arn, service):
         times = {"oneQubitProperties": {}, "readoutFidelity": [], "twoQubitGateFidelity": []}
         extras = {"provider": {"properties": _aqt_properties()}, "standardized": times}
     if graph:
-        extras["standardized"] = _calibration(service.readout_errors)
+        extras["standardized"] = _calibration(service)
     return _header(f"device_schema.{schema}_device_capabilities") | {
         "service": {
             "executionWindows": [],
             "shotsRange": machine["shots"],
-            "deviceCost": {"price": machine["price"], "unit": "minute" if arn == SV1 else "shot"},
+            "deviceCost": {
+                "price": service.prices[arn],
+                "unit": "minute" if arn == SV1 else "shot",
+            },
         },
         "action": {
             kind: {"actionType": kind, "version": ["1"], **rest} for kind, rest in actions.items()
@@ -295,7 +334,7 @@ def _aqt_properties():
     }
 
 
-def _calibration(readout_errors):
+def _calibration(service):
     def fidelity(name, error):
         return {"fidelityType": {"name": name}, "fidelity": 1 - error}
 
@@ -307,16 +346,17 @@ def _calibration(readout_errors):
                 "T2": time,
                 "oneQubitFidelity": [
                     fidelity("READOUT", error),
-                    fidelity("RANDOMIZED_BENCHMARKING", 0.0),
+                    fidelity("RANDOMIZED_BENCHMARKING", DEAD * (qubit in service.dead_qubits)),
                 ],
             }
-            for qubit, error in readout_errors.items()
+            for qubit, error in service.readout_errors.items()
         },
         "twoQubitProperties": {
             f"{first}-{second}": {
-                "twoQubitGateFidelity": [{"gateName": "CZ", **fidelity("BENCHMARKING", 0.001)}]
+                "twoQubitGateFidelity": [{"gateName": "CZ", **fidelity("BENCHMARKING", error)}]
             }
             for first, second in LADDER
+            for error in [DEAD if (first, second) in service.dead_pairs else 0.001]
         },
     }
 
@@ -350,15 +390,35 @@ def _result(arn, device, action, shots, results):
 
 class IonQService(Service):
     ONE_QUBIT_PRICE, TWO_QUBIT_PRICE, LEAST_PRICE, MOST_SHOTS = 0.000164, 0.001121, 25.79, 10_000
+    MOST_CIRCUITS, MOST_GATES = 5000, 150_000
+    #: How a job lists its results: "artifacts" of version 1, only "registers", or by "url".
+    results_as = "artifacts"
+    #: Nothing says whether the least price is for a job or for each of its circuits.
+    least_per = "job"
+    #: What the account is billed in. With None, the service tells no prices and no bills.
+    unit = "usd"
+    waiting_status = "started"
 
     def replace_client(self, monkeypatch):
         monkeypatch.setattr("pennylane_ionq.api_client.APIClient", self._client)
-        self.requests, self.results = [], {}
+        # The plugin's client has no PUT.
+        monkeypatch.setattr(requests, "put", self._put)
+        self.requests, self.results, self.bills = [], {}, {}
 
     def _client(self, **options):
         if not self.has_credentials:
             raise PermissionError("API key must be provided")
-        return SimpleNamespace(get=self._get, post=partial(self._post, options))
+        return SimpleNamespace(
+            get=self._get,
+            post=partial(self._post, options),
+            join_path="stand-in/v0.4/{}".format,
+            HEADERS={"Authorization": "apiKey stand-in"},
+            TIMEOUT_SECONDS=600,
+        )
+
+    def _price(self, shots, one_qubit_gates, two_qubit_gates):
+        each = one_qubit_gates * self.ONE_QUBIT_PRICE + two_qubit_gates * self.TWO_QUBIT_PRICE
+        return max(self.LEAST_PRICE, shots * each)
 
     def _post(self, options, path, job):
         assert options.get("max_retries") == 0, "A repeated request could be billed twice."
@@ -374,6 +434,8 @@ class IonQService(Service):
         faults = {
             "a circuit is empty": not all(circuits),
             "too many shots": shots > self.MOST_SHOTS,
+            "too many circuits": len(circuits) > self.MOST_CIRCUITS,
+            "too many gates": len(gates) > self.MOST_GATES,
             "too few qubits": any(max(on) >= given["qubits"] for _, on, _ in gates),
             "the backend is retired": "aria" in job["backend"],
             "an angle is too large": any(on[1:] and at and at[-1] > pi / 2 for _, on, at in gates),
@@ -382,41 +444,93 @@ class IonQService(Service):
         }
         if any(faults.values()):
             return _response({"message": max(faults, key=faults.get)}, 400)
-        each = sum(self.TWO_QUBIT_PRICE if on[1:] else self.ONE_QUBIT_PRICE for _, on, _ in gates)
-        price = is_qpu * max(self.LEAST_PRICE, shots * each)
+        billed = [gates] if self.least_per == "job" else circuits
+        widths = [[len(on) for _, on, _ in part] for part in billed]
+        price = is_qpu * sum(self._price(shots, each.count(1), each.count(2)) for each in widths)
         name = self.accepted(circuits, shots * len(circuits), price, "job-")
         self.requests.append(job)
-        # The ideal simulator gives exact probabilities, whatever the shots.
-        drawn = shots if is_qpu or "noise" in job else None
-        self.results[name] = [self._histogram(circuit, drawn) for circuit in circuits]
+        self.bills[name], self.tags[name] = price, job.get("metadata", {})
+        if is_qpu or "noise" in job:
+            self.results[name] = [_histogram(*each) for each in self.sample(circuits, shots)]
+        else:
+            # The ideal simulator gives exact probabilities, whatever the shots.
+            self.results[name] = [_probabilities(*self.law(each)) for each in circuits]
         return _response({"id": name, "status": "submitted"})
 
-    def _histogram(self, gates, shots):
-        qubits, law = self.law(gates)
-        law = self.rng.multinomial(shots, law) / shots if shots else law
-        histogram = {}
-        for state in np.flatnonzero(law):
-            bits = f"{state:0{len(qubits)}b}"
-            key = sum(int(bit) << qubit for bit, qubit in zip(bits, qubits, strict=True))
-            histogram[str(key)] = law[state]
-        return histogram
+    def _put(self, url, headers, timeout):
+        name = re.fullmatch(r"stand-in/v0.4/jobs/(.*)/status/cancel", url)[1]
+        assert headers["Authorization"]
+        self.cancelled.add(name)
+        return _response({"id": name, "status": "canceled"})
 
     def _get(self, path, params=None):
         kind, name, *rest = re.sub(r".*/v0.4/", "", path).split("/")
         if kind == "backends":
             return _response({"status": "retired" if "aria" in name else "available", "qubits": 36})
+        if name == "estimate":
+            return self._estimate(params)
+        if name in self.forgotten:
+            return _response({"error": "Not Found", "message": "no such job"}, 404)
+        if rest == ["cost"]:
+            cost = {"value": self.bills[name], "unit": self.unit}
+            return _response({"dry_run": False} | ({"cost": cost} if self.unit else {}))
         histograms = self.results[name]
         children = [f"{name}.{place}" for place in range(len(histograms))] if histograms[1:] else []
         if rest:
+            assert rest in (["results", "probabilities"], ["artifacts", f"{name}-v1"])
             assert not (params or {}).get("sharpen")
             # Nothing promises that the children's results come in their order.
             backwards = zip(children[::-1], histograms[::-1], strict=False)
             return _response(dict(backwards) if children else histograms[0])
         if (state := self.state(name)) != "completed":
-            return _response({"id": name, "status": state.replace("ll", "l")})
-        link = {"probabilities": {"url": f"/v0.4/jobs/{name}/results/probabilities"}}
-        told = {"id": name, "status": "completed", "results": link, "child_job_ids": children}
-        return _response(told)
+            status = self.waiting_status if state == "running" else "canceled"
+            return _response({"id": name, "status": status, "results": None})
+        told = {"id": name, "status": "completed", "child_job_ids": children or None}
+        return _response(told | {"results": self._listed(name, bool(children))})
+
+    def _listed(self, name, has_children):
+        if self.results_as == "url":
+            return {"probabilities": {"url": f"/v0.4/jobs/{name}/results/probabilities"}}
+        formats = {"ionq.result.probabilities.json.v2": f"{name}-v2"}
+        if self.results_as == "artifacts":
+            kind = "probabilities-aggregate" if has_children else "probabilities"
+            formats[f"ionq.result.{kind}.json.v1"] = f"{name}-v1"
+        return {
+            kind: {"id": artifact, "format": kind, "media_type": "application/json"}
+            for kind, artifact in formats.items()
+        }
+
+    def _estimate(self, params):
+        if not self.unit:
+            return _response({"message": "no estimate"}, 500)
+        assert params["error_mitigation"] == "false"
+        rate = {
+            "sku": "stand-in",
+            "unit": "gates",
+            "cost_1q_gate": self.ONE_QUBIT_PRICE,
+            "cost_2q_gate": self.TWO_QUBIT_PRICE,
+            "job_cost_minimum": self.LEAST_PRICE,
+        }
+        cost = self._price(params["shots"], params["1q_gates"], params["2q_gates"])
+        return _response(
+            {
+                "estimated_at": "2027-01-02T09:00:00Z",
+                "estimated_unit": self.unit,
+                "estimated_total_cost": cost,
+                "rate_card": {"id": "card", "rates": [rate]},
+            }
+        )
+
+
+def _histogram(qubits, bits):
+    """IonQ's states are numbers whose lowest bit is qubit 0."""
+    states, counts = np.unique(bits @ (1 << np.array(qubits)), return_counts=True)
+    return dict(zip(map(str, states), counts / len(bits), strict=True))
+
+
+def _probabilities(qubits, law):
+    bits = np.arange(len(law))[:, None] >> np.arange(len(qubits))[::-1] & 1
+    return dict(zip(map(str, bits @ (1 << np.array(qubits))), law, strict=True))
 
 
 def _ionq_gate(gate, is_native):

@@ -6,6 +6,7 @@ from typing import cast
 
 from qlearn.backends import memory
 from qlearn.backends.backend import JobRules
+from qlearn.backends.billing import extrapolated
 from qlearn.backends.builder import Builder, ReadingBuilder
 from qlearn.backends.devices.driver import Layout, Task
 from qlearn.backends.devices.target import Target
@@ -88,7 +89,16 @@ class ArmCircuits:
                 f"One circuit would have more than the {limits.gates:,} gates that {profile.name} "
                 "takes. Use a smaller circuit, or the method 'auto'."
             )
+        if limits.job_gates and self.gates(arm, measurement) > limits.job_gates:
+            return (
+                f"One circuit would have more than the {limits.job_gates:,} gates that a job on "
+                f"{profile.name} takes. Use a smaller circuit, or a lower max_depth."
+            )
         return None
+
+    def gates(self, arm: int, measurement: Measurement) -> float:
+        """About how many gates the device runs in one shot."""
+        return extrapolated(lambda shot: sum(self.gate_counts(arm, shot)), measurement)
 
     def runs_readily(self, arm: int, measurement: Measurement) -> bool:
         """Whether the circuit is allowed, and would not keep a simulator busy for long."""

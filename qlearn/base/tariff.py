@@ -8,7 +8,7 @@ from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.text import printable
 
-_LABELS = ("unit", "date")
+_LABELS = ("least_per", "unit", "date")
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,14 @@ class Tariff:
         two_qubit_gate: The price of each such gate in a shot.
         second: The price of each second that a shot keeps the machine busy.
         least_job: The least that a job costs.
+        least_per: Whether `least_job` is charged once for a "job" or for each "circuit" in it.
+            If this is not given, the cost is by the first, and on a remote device `max_cost`
+            leaves room for the second.
         unit: What the prices are in, such as "USD" or "QPU seconds".
         date: When the prices were published.
 
     Raises:
-        InputError: A price is negative or no number, or all are zero.
+        InputError: A price is negative or no number, all are zero, or `least_per` is unknown.
 
     Example:
         >>> tariff = qlearn.Tariff(job=3.2, shot=0.00056, unit="USD")
@@ -50,6 +53,7 @@ class Tariff:
     two_qubit_gate: float = 0.0
     second: float = 0.0
     least_job: float = 0.0
+    least_per: str = ""
     unit: str = ""
     date: str = ""
 
@@ -57,6 +61,9 @@ class Tariff:
         for name, value in vars(self).items():
             checked = str(value) if name in _LABELS else checks.number(name, value, low=0)
             object.__setattr__(self, name, checked)
+        if self.least_per:
+            per = checks.choice("least_per", self.least_per, ("job", "circuit"))
+            object.__setattr__(self, "least_per", per)
         if not any(self.prices().values()):
             raise InputError("A tariff needs a price above zero, as in job=3.2 or shot=0.00056.")
 

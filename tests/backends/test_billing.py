@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ from qlearn.base.errors import JobLostError
 from qlearn.base.ledger import Ledger
 
 IBM = Tariff(job=3.2, shot=0.00056)
-BY_GATE = Tariff(one_qubit_gate=0.000164, two_qubit_gate=0.001121, least_job=25.79)
+BY_GATE = Tariff(one_qubit_gate=0.000164, two_qubit_gate=0.001121, least_job=25.79, least_per="job")
 MEANS = [0.2, 0.5, 0.7, 0.9]
 
 
@@ -32,10 +33,10 @@ def gates(arm, measurement):
 
 
 class Provider(ExactBackend):
-    def __init__(self, tariff, equal_shots=True, **limits):
+    def __init__(self, tariff, equal_shots=True, interleaves=True, **limits):
         super().__init__(angle_of(MEANS), np.random.default_rng(0))
         self.tariff, self.limits, self.equal_shots = tariff, Limits(**limits), equal_shots
-        self.all_terms = JobRules(self.limits, equal_shots, is_remote=True)
+        self.all_terms = JobRules(self.limits, equal_shots, is_remote=True, interleaves=interleaves)
         self.jobs, self.results, self.bill, self.failures = [], [], 0.0, []
 
     def terms(self, arm):
@@ -62,6 +63,7 @@ class Provider(ExactBackend):
         assert 0 < len(shots) <= (limits.circuits or math.inf)
         assert sum(shots) <= (limits.job_shots or math.inf)
         assert len(set(shots)) == 1 or not self.equal_shots
+        assert sum(sum(gates(*each[:2])) for each in circuits) <= (limits.job_gates or math.inf)
         price = tariff.job
         for arm, measurement, each in circuits:
             one, two = gates(arm, measurement)
@@ -87,10 +89,12 @@ providers = st.builds(
     Provider,
     st.sampled_from([IBM, BY_GATE, Tariff(0.3, 0.08), Tariff(circuit=1, query=0.01), Tariff(5)]),
     st.booleans(),
+    st.booleans(),
     shots=st.sampled_from([2000, 10_000]),
     least_shots=st.sampled_from([1, 100]),
-    circuits=st.sampled_from([None, 1, 3, 100]),
+    circuits=st.sampled_from([None, 1, 3, 5, 100]),
     job_shots=st.sampled_from([None, 20_000]),
+    job_gates=st.sampled_from([None, 100, 1000]),
     gate_shots=st.sampled_from([None, 50_000]),
 )
 batches = st.lists(
@@ -150,6 +154,81 @@ def test_jobs_of_one_batch_treat_all_arms_alike():
     assert len(provider.jobs) == 3
     assert all(len(set(Counter(each.arm for each in job).values())) == 1 for job in provider.jobs)
     assert all(len({each.arm for each in job}) == 4 for job in provider.jobs)
+
+
+def exposures(job, drift):
+    """For each kind of circuit, the average of the drift over its shots."""
+    kinds = np.repeat(
+        [2 * each.arm + each.measurement.queries for each in job.circuits],
+        [each.shots for each in job.circuits],
+    )
+    levels = drift(np.linspace(0, 1, len(kinds)))
+    return np.array([levels[kinds == kind].mean() for kind in np.unique(kinds)])
+
+
+def drifting(tariff=IBM, equal_shots=True, **limits):
+    return Billing(Provider(tariff, equal_shots, False, **limits), [tariff] * len(MEANS), gates)
+
+
+@pytest.mark.parametrize("equal_shots", [True, False])
+@pytest.mark.parametrize("tariff", [IBM, Tariff(circuit=1, shot=1), None])
+@pytest.mark.parametrize("shots", [(1000, 1000), (8, 8, 8), (6000, 2000, 400, 2000), (50_000,) * 4])
+def test_a_linear_drift_within_a_job_moves_all_arms_alike(shots, tariff, equal_shots):
+    billing = drifting(tariff, equal_shots, shots=4000, circuits=20)
+    planned = billing.batches(plain(*shots))[0]
+    for seed in range(5):
+        batch = billing.shuffled(planned, np.random.default_rng(seed))
+        assert Counter(batch.pieces) == Counter(planned.pieces)
+        assert batch.spending == pytest.approx(planned.spending)
+        for job in batch.jobs:
+            assert exposures(job, lambda time: time) == pytest.approx(0.5)
+
+
+def test_any_drift_is_shared_to_an_eighth_and_favours_no_arm():
+    billing, rng, draws = drifting(), np.random.default_rng(0), 400
+    planned = billing.batches(plain(999, 999, 999))[0]
+    ahead = []
+    for _ in range(draws):
+        (job,) = billing.shuffled(planned, rng).jobs
+        step = rng.random()
+        assert np.ptp(exposures(job, lambda time, step=step: time > step)) <= 1 / 8 + 1e-9
+        ahead.append(exposures(job, lambda time: np.exp(-20 * time)).argmax())
+    assert np.bincount(ahead).max() <= most_failures(draws, 1 / 3)
+
+
+def test_plans_see_the_fees_and_the_room_that_spreading_takes():
+    billing = drifting(Tariff(circuit=1, shot=0.01), circuits=100, least_shots=10)
+    assert billing.batches(plain(500, 500))[0].spending.cost == 4 + 10
+    assert billing.batches(plain(500))[0].spending.cost == 1 + 5
+    assert billing.prices(0, False).circuit == 2
+    assert (billing.circuit_limit(0), billing.shot_limits(0)[0]) == (50, 20)
+
+
+def test_spreading_adds_no_shot_to_a_plan_without_prices():
+    for equal_shots in True, False:
+        (batch,) = drifting(None, equal_shots).batches(plain(1, 7, 203, 1001))
+        assert batch.spending.queries == 1212
+
+
+@pytest.mark.parametrize(
+    ("least_per", "cost", "ceiling"), [("", 1, 3), ("job", 1, 1), ("circuit", 3, 3)]
+)
+def test_the_ceiling_takes_an_unknown_least_price_for_each_circuit(least_per, cost, ceiling):
+    tariff = replace(BY_GATE, least_per=least_per)
+    (batch,) = Billing(Provider(tariff), [tariff] * 4, gates).batches(plain(10, 10, 10))
+    assert (batch.spending.cost, batch.ceiling) == pytest.approx((25.79 * cost, 25.79 * ceiling))
+
+
+def test_time_has_a_price_so_that_depth_is_not_free():
+    def seconds(arm, measurement):
+        assert measurement.queries < 100, "A deep circuit would take long to build."
+        return 1e-3 + 1e-4 * measurement.queries
+
+    tariff = Tariff(second=2)
+    billing = Billing(Provider(tariff), [tariff], gates, seconds)
+    assert billing.prices(0, True)[2:4] == pytest.approx((2e-3, 2e-4))
+    (batch,) = billing.batches([Request(0, Amplified(47_001), 10)])
+    assert batch.spending.cost == pytest.approx(20 * 4.7011)
 
 
 def test_shots_that_the_least_price_covers_are_taken():

@@ -12,9 +12,10 @@ import numpy as np
 from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.devices.driver import Driver, Task, width_of
 from qlearn.backends.devices.profiles import Profile, find_profile
-from qlearn.backends.devices.provider import ProviderDriver
+from qlearn.backends.devices.provider import TAG_KEY, ProviderDriver
 from qlearn.backends.devices.replies import causes, results_of
 from qlearn.base.errors import InputError, JobLostError
+from qlearn.base.tariff import Tariff
 
 if TYPE_CHECKING:
     from qlearn.backends.devices.native import Machine, NativeCircuit, NativeCompiler
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 _PROGRAM, _PROGRAM_SET = "braket.ir.openqasm.program", "braket.ir.openqasm.program_set"
 # A device's properties do not tell these.
 _IONQ_LIMITS = {"gates": 2000, "gate_shots": 1_000_000}
+# A task's action may have 5 MB. These bound the JSON text of a gate, of a qubit's measurement and
+# of the rest of a program. The longest gate is a prx with two angles of 24 characters.
+_MOST_BYTES, _GATE_BYTES, _QUBIT_BYTES, _PROGRAM_BYTES = 5_000_000, 64, 26, 250
+# Rigetti lists a coupler or a qubit that is out of use with this fidelity.
+_DEAD = 0.5
+_GONE_CODES = ("ResourceNotFoundException", "NoSuchKey", "NoSuchBucket")
 _CREDENTIAL_CODES = (
     "ExpiredTokenException",
     "InvalidClientTokenId",
@@ -52,13 +59,14 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
 
     @classmethod
     def describe(cls, device: Any, profile: Profile) -> Profile:
-        service, shipped = device._device.properties.service, find_profile("braket.hardware")
-        name, tariff = f"{profile.plugin} ({device._device.arn.split('/')[-1]})", None
-        if shipped.tariff and service.deviceCost and service.deviceCost.unit == "shot":
-            # Each QPU tells its price for a shot, and all have one fee for a task.
-            date = service.updatedAt.date().isoformat() if service.updatedAt else ""
-            tariff = replace(shipped.tariff, shot=service.deviceCost.price, date=date)
+        shipped = find_profile("braket.hardware")
+        name = f"{profile.plugin} ({device._device.arn.split('/')[-1]})"
+        tariff = _told_tariff(device._device, shipped.tariff)
         return replace(profile, name=name, tariff=tariff, credentials=shipped.credentials)
+
+    def told_tariff(self) -> Tariff | None:
+        known = self.profile.tariff or find_profile("braket.hardware").tariff
+        return _told_tariff(self._aws_device, known)
 
     def check_options(self, device: Any) -> None:
         parameters = device._run_kwargs.get("device_parameters") or {}
@@ -96,6 +104,8 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
         limits["wires"] = properties.paradigm.qubitCount
         if sets := properties.action.get(_PROGRAM_SET):
             limits |= {"circuits": sets.maximumExecutables, "job_shots": sets.maximumTotalShots}
+        around = limits["circuits"] * (_PROGRAM_BYTES + _QUBIT_BYTES * limits["wires"])
+        limits["job_gates"] = (_MOST_BYTES - around) // _GATE_BYTES
         return limits | (_IONQ_LIMITS if "/ionq/" in self._aws_device.arn else {})
 
     def gate_counts(self, task: Task) -> tuple[int, int]:
@@ -123,24 +133,42 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
 
         device, circuits = self.plugin_device, [program.circuit for program in compiled]
         shots = compiled[0].task.tape.shots.total_shots
+        options = dict(device._run_kwargs)
+        if dispatch.tag:
+            options["tags"] = (options.get("tags") or {}) | {TAG_KEY: dispatch.tag}
         sent = self._aws_device.run(
             ProgramSet(circuits, shots) if circuits[1:] else circuits[0],
             s3_destination_folder=device._s3_folder,
             shots=shots * len(circuits),
             **self._polling,
-            **device._run_kwargs,
+            **options,
         )
         # After a new calibration, the same circuits may be routed to end on other qubits.
         reading = json.dumps([program.measured for program in compiled], separators=(",", ":"))
         return self.fetch(f"{sent.id} {reading}", compiled)
 
     def fetch(self, job_id: str, compiled: list[_Program]) -> SentJob:
-        from braket.aws import AwsQuantumTask
-
-        arn, reading = job_id.split(" ")
-        sent = AwsQuantumTask(arn, self._aws_device.aws_session, **self._polling)
+        sent, reading = self._task(job_id), job_id.split(" ")[1]
         tasks = [program.task for program in compiled]
         return SentJob(lambda: results_of(tasks, _all_counts(sent, json.loads(reading))), job_id)
+
+    def cancel(self, job_id: str) -> bool:
+        sent = self._task(job_id)
+        try:
+            if sent.state() not in ("CREATED", "QUEUED"):
+                return False
+            sent.cancel()
+        except Exception as error:
+            # A conflict is a task that has begun in the meantime.
+            if _error_code(error) in ("ConflictException", *_GONE_CODES):
+                return False
+            raise
+        return True
+
+    def _task(self, job_id: str) -> Any:
+        from braket.aws import AwsQuantumTask
+
+        return AwsQuantumTask(job_id.split(" ")[0], self._aws_device.aws_session, **self._polling)
 
     @property
     def _polling(self) -> dict[str, float]:
@@ -158,6 +186,16 @@ class BraketDriver(ProviderDriver, LocalBraketDriver):
             isinstance(cause, missing + expired) or _error_code(cause) in _CREDENTIAL_CODES
             for cause in causes(error)
         )
+
+
+def _told_tariff(device: Any, known: Tariff | None) -> Tariff | None:
+    """Each QPU tells its price for a shot in dollars, and all have one fee for a task."""
+    service = device.properties.service
+    if not (known and known.unit == "USD" and service.deviceCost):
+        return None
+    date = service.updatedAt.date().isoformat() if service.updatedAt else ""
+    is_by_shot = service.deviceCost.unit == "shot"
+    return replace(known, shot=service.deviceCost.price, date=date) if is_by_shot else None
 
 
 def _error_code(error: BaseException) -> str | None:
@@ -186,15 +224,26 @@ def _machine(properties: Any) -> "Machine | None":
         for gate in pair.twoQubitGateFidelity
         if gate.gateName.lower() == machine.entangler and _pair(*name.split("-")) in pairs
     }
-    readout_errors = {
-        int(name): 1 - each.fidelity
+    fidelities = [
+        (int(name), each.fidelityType.name, each.fidelity)
         for name, qubit in (getattr(calibration, "oneQubitProperties", None) or {}).items()
         for each in qubit.oneQubitFidelity
-        if each.fidelityType and each.fidelityType.name == "READOUT"
-    }
+        if each.fidelityType
+    ]
+    readout_errors = {qubit: 1 - each for qubit, kind, each in fidelities if kind == "READOUT"}
+    dead = {qubit for qubit, kind, each in fidelities if "BENCHMARKING" in kind and each <= _DEAD}
     # Where pairs are calibrated, the others are out of use.
     couplings = couplings or dict.fromkeys(sorted(pairs), 0.0)
-    return replace(machine, couplings=couplings, readout_errors=readout_errors)
+    return replace(
+        machine,
+        couplings={
+            pair: error
+            for pair, error in couplings.items()
+            if 1 - error > _DEAD and dead.isdisjoint(pair)
+        },
+        # A circuit without two-qubit gates is placed by these alone.
+        readout_errors=readout_errors | dict.fromkeys(dead, 1 - _DEAD),
+    )
 
 
 def _pair(first: str, second: str) -> tuple[int, int]:
@@ -219,9 +268,11 @@ def _all_counts(sent: Any, measured: list[list[int]]) -> list[dict[str, int]]:
     try:
         result = sent.result()
     except Exception as error:
+        if _error_code(error) not in _GONE_CODES:
+            raise
         # A program set that failed may have results for some of its circuits, or no file at all.
         if _error_code(error) != "NoSuchKey" or sent.state() != "FAILED":
-            raise
+            raise JobLostError(f"Braket no longer has the task {sent.id} or its results.") from None
         result = None
     if result is None:
         state = sent.state()

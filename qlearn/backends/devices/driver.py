@@ -149,7 +149,8 @@ class Driver:
 
         Otherwise each arm is spread over the job. This must not connect.
         """
-        return self.profile.noise == "none" or (self.tells_laws and self.is_steady)
+        is_told = self.profile.interleaves or self.profile.noise == "none"
+        return is_told or (self.tells_laws and self.is_steady)
 
     def gate_counts(self, task: Task) -> tuple[int, int]:
         """The one-qubit and two-qubit gates, as they are billed and limited."""

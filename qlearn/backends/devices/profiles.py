@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,7 +17,7 @@ from qlearn.base.errors import InputError, MissingExtraError
 from qlearn.base.io.toml import check, located, read_toml, table_of, validated
 from qlearn.base.tariff import Tariff
 
-VERSION = 2
+VERSION = 3
 #: From the strongest assumption to the weakest.
 NOISE_LEVELS = ("none", "decay", "any")
 _DIFF_METHODS = ("backprop", "parameter-shift")
@@ -50,6 +51,8 @@ class Limits:
     gates: _Count | None = None
     #: Gates times shots, in one circuit.
     gate_shots: _Count | None = None
+    #: Over all circuits of one job.
+    job_gates: _Count | None = None
 
     def with_told(self, told: dict[str, int]) -> "Limits":
         """The stricter of these limits and those that a device tells."""
@@ -81,6 +84,10 @@ class Profile:
         "parameter-shift",
     )
     untried: StrictBool = False
+    #: The machine is known to interleave the shots of a job's circuits.
+    interleaves: StrictBool = False
+    #: The machine's typical error of a two-qubit gate, or 0 if it is not known.
+    gate_error: Annotated[float, check(checks.number, low=0, high=1)] = 0.0
     install: str = ""
     credentials: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
@@ -91,7 +98,10 @@ class Profile:
 
 @cache
 def installed_plugins() -> frozenset[str]:
-    return frozenset(entry_points(group="pennylane.plugins").names)
+    names = entry_points(group="pennylane.plugins").names
+    # qlearn reaches IBM through its runtime, with or without PennyLane's plugin.
+    has_ibm = find_spec("qiskit_ibm_runtime") and find_spec("qiskit_aer")
+    return frozenset(names | {"qiskit.remote"} if has_ibm else names)
 
 
 def shipped_paths() -> dict[str, Path]:
@@ -105,7 +115,7 @@ def find_profile(device: str | PathLike[str]) -> Profile:
     shipped = shipped_paths()
     if device in installed_plugins() and device not in shipped:
         return Profile(device, device)
-    extras = {"qiskit.remote": "qiskit", "braket.aws.qubit": "braket"}
+    extras = {"qiskit.remote": "ibm", "braket.aws.qubit": "braket"}
     if device in extras:
         raise MissingExtraError.of(extras[device], device)
     name = checks.choice("device", device, ["exact", *shipped])

@@ -14,6 +14,9 @@ from qlearn.circuits.original import Original
 if TYPE_CHECKING:
     from qlearn.backends.devices.native import NativeCompiler
 
+#: The key under which a job bears the name of its run.
+TAG_KEY = "qlearn-run"
+
 
 class _ProvidersChoice(tuple[Hashable, ...]):
     """In place of a layout: the provider compiles the circuit, and puts it where it likes."""

@@ -59,7 +59,7 @@ def test_a_profile_as_people_type_it(tmp_path):
         ("local = true", "name the PennyLane device"),
         ('plugin = "x"\nlocl = true', "Did you mean 'local'"),
         ('plugin = "x"\nlocal = "false"', "true or false"),
-        ('plugin = "x"\nversion = 3', "newer qlearn"),
+        ('plugin = "x"\nversion = 4', "newer qlearn"),
         ('plugin = "x"\n[limits]\nwires = 0', r"\[limits\] wires"),
         ('plugin = "x"\ndiff_methods = ["adjoint"]', "Unknown diff_method"),
         ('plugin = "x"\nnoise = "none"\n[channels]\nreadout = 0.1', "is noisy"),
