@@ -21,6 +21,8 @@ MAX_MATRIX_WIRES = 11
 _MOST_MATRIX_TERMS = 20_000
 # Coefficients below this share of the largest are rounding errors.
 _ROUNDING = 1e-12
+# So are imaginary parts below this share, in single precision too.
+_IMAGINARY = 1e-6
 _NOT_HERMITIAN = (
     "The observable is not Hermitian, so it has no real mean. For a commutator [A, B], give "
     "1j * qml.commutator(A, B); for any other operator O, give (O + O†)/2."
@@ -46,14 +48,48 @@ def read_observable(reward: Any) -> tuple[PauliSentence | Eigenbasis, list[Any]]
     if isinstance(reward, Operator):
         refuse_gradient(reward.data)
         return _eigenbasis(reward) or sentence_of(reward), list(reward.wires)
-    if type(reward).__name__ == "SparsePauliOp":
-        terms = reward.simplify(atol=0, rtol=0).to_sparse_list()
-        reward = PauliSentence({PauliWord(dict(zip(q, w, strict=True))): c for w, q, c in terms})
+    if (terms := _foreign_terms(reward)) is not None:
+        reward = PauliSentence()
+        for letters, qubits, value in terms:
+            word = PauliWord(dict(zip(qubits, letters, strict=True)))
+            reward[word] += _coefficient(value)
     if isinstance(reward, PauliWord):
         reward = PauliSentence({reward: 1.0})
     if not isinstance(reward, PauliSentence):
         return None
     return reward, list(dict.fromkeys(wire for word in reward for wire in word))
+
+
+def _foreign_terms(reward: Any) -> list[tuple[Any, Any, Any]] | None:
+    """The letters, qubits and coefficient of each term, from Qiskit or OpenFermion."""
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(reward).__mro__}
+    if ("openfermion", "QubitOperator") in kinds:
+        terms = reward.terms.items()
+        return [([a for _, a in word], [q for q, _ in word], value) for word, value in terms]
+    if ("qiskit", "Pauli") in kinds:
+        from qiskit.quantum_info import SparsePauliOp
+
+        return list(SparsePauliOp(reward).to_sparse_list())
+    if ("qiskit", "SparseObservable") in kinds:
+        # Each projector in a term doubles its Pauli words.
+        terms = reward.to_sparse_list()
+        _check_size(sum(2 ** sum(a not in "XYZ" for a in letters) for letters, _, _ in terms))
+        return list(reward.as_paulis().to_sparse_list())
+    if ("qiskit", "SparsePauliOp") in kinds:
+        # Terms that cancel name no wires.
+        merged = reward if reward.coeffs.dtype == object else reward.simplify(atol=0, rtol=0)
+        return list(merged.to_sparse_list())
+    return None
+
+
+def _coefficient(value: Any) -> complex:
+    try:
+        return complex(value.item() if getattr(value, "ndim", 0) else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(
+            f"The observable has the coefficient {value!s:.60}, which is not one number. Give each "
+            "parameter a value, and make one oracle for each entry of a batch."
+        ) from None
 
 
 @qml.QueuingManager.stop_recording()
@@ -65,7 +101,7 @@ def sentence_of(observable: Operator, rounding: float = _ROUNDING) -> PauliSente
     if observable.pauli_rep is not None:
         return observable.pauli_rep
     if isinstance(observable, qml.ops.SProd):
-        return sentence_of(observable.base) * complex(observable.scalar)
+        return sentence_of(observable.base) * _coefficient(observable.scalar)
     if isinstance(observable, qml.ops.Sum):
         return reduce(operator.add, map(sentence_of, observable.operands))
     if isinstance(observable, qml.ops.Prod):
@@ -162,10 +198,10 @@ def pauli_sum(sentence: PauliSentence, wires: Sequence[Any]) -> PauliSum:
 def _real_coefficients(sentence: PauliSentence) -> Floats:
     _check_size(len(sentence))
     refuse_gradient(sentence.values())
-    values = np.array([complex(each) for each in sentence.values()], dtype=complex)
+    values = np.array([_coefficient(each) for each in sentence.values()], dtype=complex)
     if not np.isfinite(values).all():
         raise InputError("The observable has a coefficient that is not finite. Correct it.")
-    if np.abs(values.imag).max(initial=0.0) > 1e-8 * np.abs(values).max(initial=0.0):
+    if np.abs(values.imag).max(initial=0.0) > _IMAGINARY * np.abs(values).max(initial=0.0):
         raise InputError(_NOT_HERMITIAN)
     return values.real
 

@@ -21,6 +21,14 @@ def good_outcomes(good: Any, wires: Sequence[Any]) -> tuple[int, ...]:
     return tuple(sorted({_outcome(outcome, wires) for outcome in outcomes}))
 
 
+def bit_strings(good: Any) -> list[str]:
+    """The outcomes, checked to be as long as the first."""
+    listed = list(good) if isinstance(good, Iterable) and not isinstance(good, str) else [good]
+    rows = ["".join(map(str, row)).strip() if isinstance(row, Iterable) else row for row in listed]
+    length = len(rows[0]) if rows and isinstance(rows[0], str) else 0
+    return [f"{outcome:0{length}b}" for outcome in good_outcomes(rows, range(length))]
+
+
 def _outcome(outcome: Any, wires: Sequence[Any]) -> int:
     bits = "".join(map(str, outcome)).strip() if isinstance(outcome, Iterable) else ""
     if not bits or set(bits) - {"0", "1"}:

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pennylane.pauli import PauliSentence
+
 from qlearn.base import checks
 from qlearn.base.errors import InputError
-from qlearn.circuits.outcomes import good_outcomes
+from qlearn.circuits.outcomes import bit_strings
 
 #: The qubits that are read, in order, and the good outcomes as bit strings over them.
 Readout = tuple[list[int], list[str] | None]
@@ -40,7 +42,7 @@ class Numbering:
     is_physical: bool
 
     def readout(self, flag: Any, good: Any, wires: Any) -> Readout:
-        outcomes = None if good is None else _bit_strings(good)
+        outcomes = None if good is None else bit_strings(good)
         if flag is not None:
             flag, outcomes = checks.count("flag", flag, low=0), ["1"]
         if wires is not None:
@@ -65,6 +67,20 @@ class Numbering:
         if outcomes is None:
             return [qubit for qubit in first.qubits if qubit is not None], None
         return _over_qubits(first, outcomes)
+
+    def check_one_layout(self, terms: PauliSentence, size: int, wires: list[Any] | None) -> None:
+        """On a device with no spare qubit, `apply_layout` leaves no trace in an observable."""
+        virtual = self.virtual or ()
+        if size != len(virtual) or size != self.width or wires == list(range(size)):
+            return
+        if terms.map_wires(dict(enumerate(virtual))) != terms:
+            named = sorted(terms.wires)
+            raise InputError(
+                "The circuit is transpiled, so the observable could be on "
+                f"{Reading('the physical qubits', named)} or on "
+                f"{Reading('the virtual qubits', [virtual[at] for at in named])}. Give it as it "
+                f"is after apply_layout(circuit.layout), and say so with wires=range({size})."
+            )
 
     def of_observable(self, wires: Sequence[Any], size: int | None) -> list[int]:
         """The qubits that an observable's wires mean. `size` is a `SparsePauliOp`'s qubits."""
@@ -192,13 +208,6 @@ class Numbering:
         if self.virtual and not self.bits_in_use:
             return f"M{measure}, before you transpile."
         return f"Name the qubits with wires=, or m{measure}, and declare no other bits."
-
-
-def _bit_strings(good: Any) -> list[str]:
-    listed = list(good) if isinstance(good, Iterable) and not isinstance(good, str) else [good]
-    rows = ["".join(map(str, row)).strip() if isinstance(row, Iterable) else row for row in listed]
-    length = len(rows[0]) if rows and isinstance(rows[0], str) else 0
-    return [f"{outcome:0{length}b}" for outcome in good_outcomes(rows, range(length))]
 
 
 def _over_qubits(reading: Reading, outcomes: list[str]) -> Readout:

@@ -1,7 +1,6 @@
 """From whatever PennyLane calls a circuit to its gates, its measurement and its device."""
 
 import inspect
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,7 +12,7 @@ from pennylane.operation import Operator, StatePrepBase
 from pennylane.tape import QuantumScript
 
 from qlearn.base.errors import InputError
-from qlearn.base.patching import replaced
+from qlearn.circuits.qnodes import Followed, follow
 from qlearn.circuits.unitary import (
     MARKS,
     not_unitary,
@@ -21,6 +20,7 @@ from qlearn.circuits.unitary import (
     unitary_gates,
     with_own_parameters,
 )
+from qlearn.circuits.wire_order import WireOrders, lone_order, returned_orders
 
 _PAULIS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
 
@@ -38,6 +38,9 @@ class Recording:
     collapsed: list[Any]
     #: Those of the QNodes that it is, or calls.
     devices: list[Any]
+    orders: WireOrders
+    #: For each wire that a transform has moved by routing, where it ends.
+    moved: dict[Any, Any]
 
     @property
     def gates(self) -> list[Operator]:
@@ -63,7 +66,7 @@ class Recording:
         """The gates that turn the final measurement's basis into bits, on the wires `read`."""
         bases: dict[Any, set[Any]] = {wire: set() for wire in read}
         for final in self.measurements:
-            for factor in _factors(final):
+            for factor in _factors(final, read):
                 for wire in set(read) & set(factor.wires):
                     bases[wire].add(factor)
         if mixed := [wire for wire, factors in bases.items() if len(factors) > 1]:
@@ -73,15 +76,28 @@ class Recording:
             )
         factors = dict.fromkeys(factor for each in bases.values() for factor in each)
         gates = list(unitary_gates(gate for each in factors for gate in each.diagonalizing_gates()))
-        if any(wire in self.collapsed for gate in gates for wire in gate.wires):
-            raise not_unitary("a mid-circuit measurement")
+        self.check_not_collapsed(wire for gate in gates for wire in gate.wires)
         return gates
 
+    def check_not_collapsed(self, turned: Iterable[Any]) -> None:
+        """A `qml.measure` may be dropped only where its wire is later read in the same basis."""
+        if not set(self.collapsed).isdisjoint(turned):
+            raise not_unitary("a mid-circuit measurement")
 
-def _factors(final: MeasurementProcess) -> Iterator[Operator]:
+    def check_not_moved(self, named: Iterable[Any]) -> None:
+        for wire in named:
+            if wire in self.moved:
+                raise InputError(
+                    f"The transform transpile moves wire {wire!r} to wire {self.moved[wire]!r}, so "
+                    f"{wire!r} could mean either. Let the QNode's own measurement name the wires, "
+                    "or leave the transform out."
+                )
+
+
+def _factors(final: MeasurementProcess, read: Sequence[Any]) -> Iterator[Operator]:
     """Observables whose bases together make up a measurement's."""
     if final.obs is None:
-        yield from map(qml.Z, final.wires)
+        yield from map(qml.Z, final.wires or read)
         return
     sentence = final.obs.pauli_rep
     if sentence is not None and (len(sentence) == 1 or not isinstance(final, ProbabilityMP)):
@@ -93,40 +109,38 @@ def _factors(final: MeasurementProcess) -> Iterator[Operator]:
 
 
 def record(circuit: Any) -> Recording:
-    tape, devices = _tape_of(circuit)
+    followed = _followed(circuit)
+    tape, devices = followed.tape, followed.devices
+    _refuse_computed_bits(tape.measurements)
     with qml.QueuingManager.stop_recording():
         operations, collapsed = _without_final_measurements(list(_flattened(tape.operations)))
         steps = [(_kept(each), list(unitary_gates([each]))) for each in operations]
     # Inside a QNode, such as a Torch layer, a batch of inputs may set the parameters.
     if not qml.QueuingManager.recording():
         refuse_batch(operations)
+    if not collapsed:
+        followed.check([gate for _, gates in steps for gate in gates])
     wires = list(tape.wires)
     if all(isinstance(wire, Integral) for wire in wires):
         wires.sort()
-    measured = _measured(tape, devices) or collapsed
-    if not measured and isinstance(circuit, qml.QNode):
-        measured = list(circuit.device.wires or ())
+    measured, returned = lone_order(tape, devices) or collapsed, returned_orders(tape, devices)
+    of_device = [] if measured or not devices else list(devices[-1].wires or ())
+    if isinstance(circuit, qml.QNode):
+        measured = measured or of_device
     wires = list(dict.fromkeys(wires + measured))
-    return Recording(steps, wires, measured, list(tape.measurements), collapsed, devices)
+    orders = WireOrders(measured or wires, returned, [] if returned else of_device, wires)
+    finals = list(tape.measurements)
+    return Recording(steps, wires, measured, finals, collapsed, devices, orders, followed.moved)
 
 
-def _measured(tape: QuantumScript, devices: list[Any]) -> list[Any]:
-    """The wires of a lone final `probs`, `counts` or `sample`, in PennyLane's order."""
-    if len(tape.measurements) != 1:
-        return []
-    (final,) = tape.measurements
-    values = [] if final.mv is None else final.mv if isinstance(final.mv, list) else [final.mv]
-    if any(value.has_processing for value in values):
-        raise InputError(
-            "The circuit computes with its measured bits. Return the bits themselves, and say "
-            "what they are worth with good= or reward=."
-        )
-    if final.obs is not None:
-        return list(final.wires) if isinstance(final, ProbabilityMP) else []
-    if final.wires or not devices or not isinstance(final, SampleMeasurement):
-        return list(final.wires)
-    used = list(tape.wires)
-    return list(devices[-1].wires or (sorted(used) if set(used) == set(range(len(used))) else used))
+def _refuse_computed_bits(finals: Iterable[MeasurementProcess]) -> None:
+    for final in finals:
+        values = [] if final.mv is None else final.mv if isinstance(final.mv, list) else [final.mv]
+        if any(value.has_processing for value in values):
+            raise InputError(
+                "The circuit computes with its measured bits. Return the bits themselves, and say "
+                "what they are worth with good= or reward=."
+            )
 
 
 def _flattened(operations: Iterable[Any]) -> Iterator[Operator]:
@@ -159,13 +173,13 @@ def _kept(operation: Operator) -> Operator | None:
     return with_own_parameters(operation) if isinstance(operation, StatePrepBase) else None
 
 
-def _tape_of(circuit: Any) -> tuple[QuantumScript, list[Any]]:
+def _followed(circuit: Any) -> Followed:
     if isinstance(circuit, QuantumScript):
-        return circuit, []
+        return Followed(circuit)
     if isinstance(circuit, Operator):
         # Inside a QNode, the operator is the oracle and not also a gate of the circuit.
         qml.QueuingManager.remove(circuit)
-        return QuantumScript([circuit]), []
+        return Followed(QuantumScript([circuit]))
     if not callable(circuit):
         raise InputError(
             "A circuit is a quantum function, an Operator, a tape, a QNode or a QuantumCircuit, "
@@ -179,37 +193,4 @@ def _tape_of(circuit: Any) -> tuple[QuantumScript, list[Any]]:
             f"The circuit is called with no arguments, but is {error}. "
             "Bind them first: Oracle(lambda: circuit(parameters), ...)."
         ) from None
-    devices: list[Any] = []
-    inlined = replaced(qml.QNode, "__call__", _inlining(qml.QNode.__call__, devices))
-    with inlined, qml.queuing.AnnotatedQueue() as queue:
-        circuit()
-    return _tape_from(list(queue.queue)), devices
-
-
-def _inlining(call: Any, devices: list[Any]) -> Any:
-    """A QNode that is called runs by itself and leaves no gates. This call queues them."""
-    recorder = threading.get_ident()
-
-    def inline(node: qml.QNode, *arguments: Any, **keywords: Any) -> Any:
-        if threading.get_ident() != recorder:
-            return call(node, *arguments, **keywords)
-        with qml.QueuingManager.stop_recording():
-            tape = qml.workflow.construct_tape(node, level="user")(*arguments, **keywords)
-        if not isinstance(tape, QuantumScript):
-            raise InputError("A transform turns the QNode into several circuits. Pass one of them.")
-        for item in tape.circuit:
-            qml.apply(item)
-        devices.append(node.device)
-        return None
-
-    return inline
-
-
-def _tape_from(items: list[Any]) -> QuantumScript:
-    """Gates may follow the measurement of an inlined QNode, and then that one is not final."""
-    operations = [item for item in items if isinstance(item, Operator | QuantumScript)]
-    last = max(
-        (place for place, item in enumerate(items) if isinstance(item, Operator)), default=-1
-    )
-    final = [item for item in items[last + 1 :] if isinstance(item, MeasurementProcess)]
-    return QuantumScript(operations, final)
+    return follow(circuit)

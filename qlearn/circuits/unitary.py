@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pennylane as qml
 from pennylane.operation import Channel, Operator, StatePrepBase
+from scipy.linalg import schur
 
 from qlearn.base.errors import InputError
 from qlearn.circuits.circuit import DENSE_WIRES
@@ -24,6 +25,7 @@ def unitary_gates(operations: Iterable[Operator]) -> Iterator[Operator]:
         if isinstance(operation, qml.QubitUnitary) and not operation.has_matrix:
             operation = qml.QubitUnitary(operation.sparse_matrix().toarray(), operation.wires)
         _check_allowed(operation)
+        operation = _with_right_exponential(operation)
         if _runs_as_it_is(operation):
             _check_unitary(operation)
             yield with_own_parameters(operation)
@@ -42,6 +44,26 @@ def with_own_parameters(gate: Operator) -> Operator:
         return gate
     # A product is a copy in every framework, and keeps the gradient.
     return qml.ops.functions.bind_new_parameters(gate, [1 * value for value in gate.data])
+
+
+def _with_right_exponential(gate: Operator) -> Operator:
+    """At a trainable Autograd angle, PennyLane may get the exponential of a sum wrong."""
+    if isinstance(gate, qml.ops.Controlled | qml.ops.Adjoint | qml.ops.Pow):
+        if (base := _with_right_exponential(gate.base)) is gate.base:
+            return gate
+        if isinstance(gate, qml.ops.Controlled):
+            return qml.ctrl(base, gate.control_wires, gate.control_values)
+        return qml.pow(base, gate.z) if isinstance(gate, qml.ops.Pow) else qml.adjoint(base)
+    is_exponential = isinstance(gate, qml.ops.Exp)
+    if not is_exponential or qml.math.get_interface(gate.coeff) != "autograd":
+        return gate
+    if gate.has_decomposition or gate.batch_size is not None:
+        return gate
+    # A Schur form of a normal matrix is diagonal, so the angle's gradient passes through `exp`.
+    form, vectors = schur(known(qml.matrix(gate.base, wire_order=gate.wires)), "complex")
+    matrix = (vectors * qml.math.exp(gate.coeff * np.diag(form))) @ vectors.conj().T
+    is_right = np.allclose(known(gate.matrix()), known(matrix), rtol=0, atol=1e-9)
+    return gate if is_right else qml.QubitUnitary(matrix, gate.wires)
 
 
 def _runs_as_it_is(operation: Operator) -> bool:

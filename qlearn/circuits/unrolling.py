@@ -20,8 +20,11 @@ from qiskit.circuit import (
 )
 from qiskit.converters import circuit_to_dag, dag_to_circuit
 from qiskit.exceptions import QiskitError
+from qiskit.synthesis import LieTrotter
+from scipy.linalg import expm
 
 from qlearn.base.errors import InputError
+from qlearn.circuits.circuit import DENSE_WIRES
 from qlearn.circuits.limits import barrier_size, check_limit
 from qlearn.circuits.unitary import not_unitary
 
@@ -108,6 +111,8 @@ def inlined(circuit: QuantumCircuit) -> Iterator[tuple[Any, Sequence[int], Seque
             on, into = [number[bit] for bit in step.qubits], [number[bit] for bit in step.clbits]
             if step.is_standard_gate():
                 yield operation, on, into
+            elif isinstance(operation, library.PauliEvolutionGate):
+                yield _evolution(operation), on, into
             elif not _is_authors(operation):
                 yield operation.copy() if hasattr(operation, "copy") else operation, on, into
             elif isinstance(operation, ControlFlowOp):
@@ -167,6 +172,32 @@ def pennylane_gates(steps: Iterable[tuple[Any, Sequence[int]]]) -> list[Operator
         for operation, on in steps
         for gate, values, places in parts(operation)
     ]
+
+
+def _evolution(gate: library.PauliEvolutionGate) -> Gate:
+    """exp(−itH) itself. Qiskit's default definition is one Trotter step, which may be far off."""
+    formula = gate.synthesis
+    is_default = type(formula) is LieTrotter and formula.reps == 1
+    if not is_default or gate.is_parameterized():
+        return gate.copy()
+    parts = gate.operator if isinstance(gate.operator, list) else [gate.operator]
+    terms = quantum_info.SparsePauliOp.sum([_pauli_sum(part) for part in parts])
+    if all(terms.paulis.commutes(word).all() for word in terms.paulis):
+        return gate.copy()
+    if gate.num_qubits > DENSE_WIRES:
+        raise InputError(
+            "A PauliEvolutionGate has terms that do not commute, so it could mean the exact "
+            "evolution or one Trotter step, and it is too wide for a matrix. "
+            "Give it a formula with synthesis=, or call circuit.decompose() for the one step."
+        )
+    exact = library.UnitaryGate(expm(-1j * float(gate.time) * terms.to_matrix()))
+    is_exact = quantum_info.Operator(exact).equiv(gate.definition, rtol=0, atol=1e-10)
+    return gate.copy() if is_exact else exact
+
+
+def _pauli_sum(operator: Any) -> quantum_info.SparsePauliOp:
+    is_sum = isinstance(operator, quantum_info.SparsePauliOp)
+    return operator if is_sum else quantum_info.SparsePauliOp.from_sparse_observable(operator)
 
 
 def _is_files(operation: Any) -> bool:

@@ -138,13 +138,10 @@ def as_arm_set(arms: Any, is_sampled: bool = True) -> ArmSet:
 
 
 def _check_one_order(arms: list[Any]) -> None:
-    orders: dict[frozenset[Any], tuple[Any, ...]] = {}
-    for order in (getattr(arm, "guessed_order", ()) for arm in arms):
-        if (other := orders.setdefault(frozenset(order), order)) != order:
-            raise InputError(
-                f"One arm would be read as {list(other)} and another as {list(order)}, since "
-                "their gates come in different orders. Give each oracle wires=."
-            )
+    if guessed := [arm for arm in arms if getattr(arm, "guessed_order", ())]:
+        from qlearn.circuits.wire_order import check_one_meaning
+
+        check_one_meaning((arm.guessed_order, arm.rewards) for arm in guessed)
 
 
 def _checked(name: Hashable, arm: Any, is_sampled: bool) -> Any:

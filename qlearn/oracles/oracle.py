@@ -83,7 +83,8 @@ class Oracle:
     ) -> None:
         program = as_program(circuit)
         recording = record(program.tape if program else circuit)
-        if flag is None and good is None and reward is None:
+        is_own_reward = flag is None and good is None and reward is None
+        if is_own_reward:
             reward = _expected_observable(recording)
         if sum(option is not None for option in (flag, good, reward)) != 1:
             raise InputError(
@@ -96,23 +97,35 @@ class Oracle:
             # Inside a QNode, it is not also a gate of the circuit.
             qml.QueuingManager.remove(reward)
         terms, named = observables.read_observable(reward) or (None, [])
-        wires = (named or None) if wires is None else _distinct_wires(wires)
+        stated = None if wires is None else _distinct_wires(wires)
+        wires = stated or named or None
         observables.check_wires(named, wires or ())
+        if not is_own_reward:
+            recording.check_not_moved([flag, *(wires or ())])
         if isinstance(terms, Eigenbasis):
             wires = terms.wires
         if program and terms is not None and wires:
-            qubits = program.numbering.of_observable(wires, getattr(reward, "num_qubits", None))
+            size = getattr(reward, "num_qubits", None)
+            if size and isinstance(terms, PauliSentence):
+                program.numbering.check_one_layout(terms, size, stated)
+            qubits = program.numbering.of_observable(wires, size)
             terms, wires = terms.map_wires(dict(zip(wires, qubits, strict=True))), qubits
         elif program:
             (wires, good), flag = program.readout(flag, good, wires), None
-        read = list(wires or recording.measured or recording.wires)
+        read, orders = list(wires or recording.orders.default), recording.orders
+        is_unstated = not wires and flag is None and terms is None
+        if is_unstated and good is not None:
+            read = orders.of_good(good := outcomes.bit_strings(good))
+        elif is_unstated:
+            read = orders.of_reward(reward)
+        is_guessed = is_unstated and not recording.measured and read not in orders.returned
         # In one order whatever the reward, so that arms on one state can share their shots.
         idle = sorted(read, key=str) if _is_encoded(terms, read) else read
         labels = list(dict.fromkeys(recording.wires + idle))
         if not labels:
             raise InputError("The circuit has no gates and no wires. Apply gates in the function.")
         #: The wires that are read, if nothing but the order of the gates decided their order.
-        self.guessed_order = () if wires or recording.measured or flag is not None else tuple(read)
+        self.guessed_order = tuple(read) if is_guessed else ()
         if flag is not None:
             if wires and flag not in wires:
                 raise InputError(f"The flag {flag!r} is not among wires={wires}. Leave wires out.")
@@ -351,7 +364,11 @@ def _basis(terms: Any, recording: Recording, read: list[Any]) -> list[Any]:
             "state before it or of the bits after it. Remove op= from qml.probs, or give the "
             "reward as a function of the bits."
         )
-    return terms.gates if isinstance(terms, Eigenbasis) else []
+    if isinstance(terms, Eigenbasis):
+        recording.check_not_collapsed(terms.wires)
+        return terms.gates
+    recording.check_not_collapsed(wire for word in terms for wire in word if word[wire] != "Z")
+    return []
 
 
 def _noisy_device(devices: list[Any]) -> Any:

@@ -21,8 +21,10 @@ def read_qasm(text: str, folder: Path | None = None) -> Program:
     if re.fullmatch(r"[^;\n]*\.qasm\d?", code.strip()):
         raise InputError("That is a file's name, not OpenQASM. Pass it as a pathlib.Path.")
     version = re.match(r"\s*OPENQASM\s+(\d)", code)
-    if version[1] == "2" if version else "qelib1.inc" in code:
+    if version[1] == "2" if version else "qelib1.inc" in code or "hqslib1" in code:
         return program_of(version2.circuit_of(code))
+    if 'include "hqslib1' in code:
+        raise InputError("hqslib1.inc is a library of OpenQASM 2. Begin with 'OPENQASM 2.0;'.")
     circuit = version2.circuit_of_flat_version3(code)
     if circuit is None:
         circuit = version3.circuit_of(code)

@@ -8,7 +8,7 @@ from qlearn.base.errors import InputError
 from qlearn.base.text import printable
 from qlearn.circuits.limits import LIMITS, check_limit, past_limit
 
-STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc")
+STANDARD_INCLUDES = ("qelib1.inc", "stdgates.inc", "hqslib1.inc", "hqslib1_dev.inc")
 #: Declarations and measurements are statements, but not gates.
 OTHER_STATEMENTS = LIMITS["qubits"] + 2 * LIMITS["classical bits"]
 _STRING_OR_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)

@@ -8,7 +8,8 @@ from qiskit import QuantumCircuit, qasm2
 from qiskit.circuit import library
 
 from qlearn.circuits.limits import barrier_size, check_limit
-from qlearn.circuits.qasm.gates import BUILT_IN
+from qlearn.circuits.qasm.gates import BUILT_IN, Signature
+from qlearn.circuits.qasm.quantinuum import in_qiskits_terms
 from qlearn.circuits.qasm.source import OTHER_STATEMENTS, not_valid
 from qlearn.circuits.unitary import not_unitary
 from qlearn.circuits.unrolling import CONDITIONED
@@ -16,9 +17,6 @@ from qlearn.circuits.unrolling import CONDITIONED
 # Qiskit's own `u0` expands to as many gates as its argument says.
 _GATES = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name != "u0"]
 _GATES.append(qasm2.CustomInstruction("u0", 1, 1, lambda _: library.IGate(), builtin=True))
-_VERSION3_GATES = [
-    qasm2.CustomInstruction(name, *it, builtin=True) for name, it in BUILT_IN.items()
-]
 #: Modifiers, conditions, and the operators that mean something else in version 3.
 _NOT_FLAT = re.compile(r"[@^#]|/(?<!pi/)|if\s*\(|qreg|creg")
 _AS_VERSION2 = {
@@ -32,8 +30,9 @@ _AS_VERSION2 = {
 def circuit_of(code: str) -> QuantumCircuit:
     if re.search(r"\bif\s*\(", code):
         raise not_unitary(CONDITIONED)
+    code, more = in_qiskits_terms(code)
     try:
-        return _parsed(code, _GATES)
+        return _parsed(code, [*_GATES, *_instructions(more)])
     except qasm2.QASM2Error as error:
         raise not_valid(re.sub(r"<input>:(\d+),\d+", r"line \1", error.message)) from None
 
@@ -54,9 +53,13 @@ def circuit_of_flat_version3(code: str) -> QuantumCircuit | None:
         check_limit("qubits", width)
         code = f"qreg physical[{width:.0f}];" + re.sub(r"\$(\d+)", r"physical[\1]", code)
     try:
-        return _parsed(code, _VERSION3_GATES)
+        return _parsed(code, _instructions(BUILT_IN))
     except qasm2.QASM2Error:
         return None
+
+
+def _instructions(gates: dict[str, Signature]) -> list[qasm2.CustomInstruction]:
+    return [qasm2.CustomInstruction(name, *it, builtin=True) for name, it in gates.items()]
 
 
 def _parsed(code: str, gates: Iterable[qasm2.CustomInstruction]) -> QuantumCircuit:

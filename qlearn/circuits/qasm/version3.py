@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import openqasm3
 from openqasm3 import ast
 from qiskit import QuantumCircuit
@@ -28,6 +29,7 @@ from qiskit.circuit import (
     library,
 )
 from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Operator
 
 from qlearn.base.errors import InputError
 from qlearn.circuits.circuit import DENSE_WIRES
@@ -302,12 +304,23 @@ def _modified(gate: Gate, modifier: Any, scope: Scope, width: int) -> Gate:
             return composed(gate.num_qubits, *[step] * abs(int(power)))
         if gate.num_qubits > DENSE_WIRES:
             raise not_supported(f"A fractional power of a gate on over {DENSE_WIRES} qubits")
-        return gate.power(power)
+        return gate.power(power) if power == int(power) else _principal_power(gate, power)
     controls = whole(modifier.argument, scope) if modifier.argument else 1
     if not 0 < controls <= width - gate.num_qubits:
         raise ValueError(f"{controls} controls do not fit the gate's qubits")
     state = 2**controls - 1 if kind == "ctrl" else 0
     return gate.control(controls, ctrl_state=state, annotated=False)
+
+
+def _principal_power(gate: Gate, power: float) -> Gate:
+    """OpenQASM takes eigenphases in (−π, π]. Qiskit multiplies a rotation's angle as it stands."""
+    scaled, principal = gate.power(power), Operator(gate).power(power)
+    overlap = np.vdot(Operator(scaled).data, principal.data) / 2**gate.num_qubits
+    if abs(overlap - 1) < 1e-9:
+        return scaled
+    if abs(overlap) > 1 - 1e-12:
+        return composed(gate.num_qubits, (scaled, *range(gate.num_qubits)), phase=np.angle(overlap))
+    return library.UnitaryGate(principal)
 
 
 def _refusal(node: Any, scope: Scope) -> InputError:
