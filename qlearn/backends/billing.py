@@ -214,7 +214,12 @@ class Billing:
             ceiling = tariff.job + sum(
                 max(tariff.circuit + each, tariff.least_job) for each in prices
             )
-        return PlannedJob(pieces, ceiling if tariff.least_per == "circuit" else cost, ceiling)
+        if tariff.least_per == "circuit":
+            cost = ceiling
+        if tariff.second and rules.is_remote:
+            # A limit on a job's time is given in whole seconds.
+            ceiling = max(tariff.second * math.ceil(round(ceiling / tariff.second, 9)), ceiling)
+        return PlannedJob(pieces, cost, ceiling)
 
     def _has_free_circuits(self, arm: int) -> bool:
         tariff = self._tariff(arm)

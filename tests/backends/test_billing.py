@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from drifting import fading_device
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import most_failures
@@ -229,6 +230,7 @@ def test_time_has_a_price_so_that_depth_is_not_free():
     assert billing.prices(0, True)[2:4] == pytest.approx((2e-3, 2e-4))
     (batch,) = billing.batches([Request(0, Amplified(47_001), 10)])
     assert batch.spending.cost == pytest.approx(20 * 4.7011)
+    assert batch.ceiling == 2 * 48
 
 
 def test_shots_that_the_least_price_covers_are_taken():
@@ -317,3 +319,12 @@ def test_a_profile_gives_the_tariff_and_max_cost_stands_in_for_the_budget(tmp_pa
     assert 0 < result.cost == pytest.approx(2 * result.jobs + 0.01 * result.shots)
     assert result.cost <= 15
     assert f"Cost {result.cost:.2f} EUR" in str(result)
+
+
+@pytest.mark.parametrize("curve", [lambda time: time, lambda time: (2 * time - 1) ** 2])
+def test_a_signal_that_fades_within_each_job_does_not_rank_the_arms(curve):
+    """With one arm after the other, the first would lead by 0.01 on the line."""
+    device, runs = fading_device(0.06, curve), 6
+    results = [qlearn.best_arm([0.5, 0.505], device=device, seed=seed) for seed in range(runs)]
+    assert {result.status for result in results} == {"separated"}
+    assert sum(result.arm == 0 for result in results) <= most_failures(runs, 0.05)

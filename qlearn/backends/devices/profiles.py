@@ -96,8 +96,27 @@ class Profile:
     tariff: Annotated[Tariff | None, PlainValidator(Tariff.checked)] = None
 
 
+#: The drivers that users have added in this process, by the name of their plugin.
+REGISTERED_DRIVERS: dict[str, Any] = {}
+
+
 @cache
+def _advertised_drivers() -> dict[str, Any]:
+    return {entry.name: entry for entry in entry_points(group="qlearn.drivers")}
+
+
+def outside_driver(plugin: str) -> Any:
+    """The driver that a user or another package has given for a plugin, or None."""
+    entry = _advertised_drivers().get(plugin)
+    return REGISTERED_DRIVERS.get(plugin) or (entry and entry.load())
+
+
 def installed_plugins() -> frozenset[str]:
+    return _pennylane_plugins().union(REGISTERED_DRIVERS, _advertised_drivers())
+
+
+@cache
+def _pennylane_plugins() -> frozenset[str]:
     names = entry_points(group="pennylane.plugins").names
     # qlearn reaches IBM through its runtime, with or without PennyLane's plugin.
     has_ibm = find_spec("qiskit_ibm_runtime") and find_spec("qiskit_aer")

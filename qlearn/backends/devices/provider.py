@@ -61,6 +61,11 @@ class ProviderDriver(Driver):
 
     def fixed_layout(self, original: Original) -> Layout | None:
         labels = original.labels
+        if original.native is not None and "delay" in original.native.count_ops():
+            raise InputError(
+                f"{self.profile.name} takes no delays, so it would run another circuit than this "
+                "one. Remove them, or use an IBM machine."
+            )
         if self.compiler is None:
             # Wires differ only under a simulator's noise model.
             is_noisy = any(self.noise_of(self.plugin_device))

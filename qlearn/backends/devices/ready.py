@@ -13,7 +13,7 @@ from qlearn.backends.devices.braket import BraketDriver, LocalBraketDriver
 from qlearn.backends.devices.cirq import CirqDriver
 from qlearn.backends.devices.driver import Driver
 from qlearn.backends.devices.ionq import IonQDriver
-from qlearn.backends.devices.profiles import Profile, read_profile, shipped_paths
+from qlearn.backends.devices.profiles import Profile, outside_driver, read_profile, shipped_paths
 from qlearn.backends.devices.qiskit import QiskitDriver
 from qlearn.backends.devices.simulators import SimulatorDriver, TensorDriver
 
@@ -36,7 +36,11 @@ _UNSTABLE = re.compile(r"0x[0-9a-f]+|'id': '\w+'")
 
 
 def driver_for(plugin: str) -> type[Driver]:
-    return _DRIVERS.get(plugin) or _DRIVERS.get(plugin.partition(".")[0], Driver)
+    return (
+        outside_driver(plugin)
+        or _DRIVERS.get(plugin)
+        or _DRIVERS.get(plugin.partition(".")[0], Driver)
+    )
 
 
 def is_ready(device: object) -> bool:

@@ -75,6 +75,16 @@ class TestJobs:
         result = qlearn.best_arm([0.45, 0.5], FALSE_ALARM, device=device, budget=BUDGET, seed=0)
         assert (result.status, result.arm) == ("separated", 1)
 
+    def test_a_delay_is_refused_and_not_dropped(self, device, serve):
+        from qiskit import QuantumCircuit
+
+        service, circuit = serve(device), QuantumCircuit(1)
+        circuit.x(0)
+        circuit.delay(100, 0)
+        with pytest.raises(InputError, match="no delays"):
+            plain(Oracle(circuit, flag=0), device)
+        assert not service.jobs
+
     def test_a_job_bears_the_tag_of_its_run(self, device, serve):
         service = serve(device)
         send(connected(device), Dispatch(tag="a1b2"))
