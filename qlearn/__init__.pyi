@@ -8,6 +8,7 @@ from . import phase as phase
 from . import plots as plots
 from . import policies as policies
 from . import templates as templates
+from .algorithms.loop import Method as Method
 from .api.best_arm import best_arm as best_arm
 from .api.check_device import DeviceCheck as DeviceCheck
 from .api.check_device import check_device as check_device
@@ -19,6 +20,9 @@ from .api.fringes import MitigatedEstimate as MitigatedEstimate
 from .api.fringes import MitigatedIdentification as MitigatedIdentification
 from .api.likeliest_best import BestGuess as BestGuess
 from .api.likeliest_best import likeliest_best as likeliest_best
+from .api.paid_jobs import JournalContents as JournalContents
+from .api.paid_jobs import cancel as cancel
+from .api.paid_jobs import load_journal as load_journal
 from .api.play import Regret as Regret
 from .api.play import play as play
 from .api.race import Race as Race
@@ -39,6 +43,7 @@ from .base.measurements import Qpe as Qpe
 from .base.measurements import Request as Request
 from .base.measurements import Tapered as Tapered
 from .base.protocols import Interval as Interval
+from .base.protocols import Job as Job
 from .base.protocols import Standing as Standing
 from .base.results import Result as Result
 from .base.tariff import Tariff as Tariff

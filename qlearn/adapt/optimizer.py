@@ -16,7 +16,8 @@ from qlearn.adapt.generators import Action
 from qlearn.adapt.gradients import gradient_after
 from qlearn.adapt.pool import angle_of, at_angle, checked_pool, has_one_angle, without_matrix
 from qlearn.adapt.selection import OperatorChoice, select
-from qlearn.api.options import TariffLike
+from qlearn.api.journals import Steps
+from qlearn.api.options import JournalPath, TariffLike
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError
@@ -45,6 +46,8 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         budget: The most queries for each selection. One that runs out adds its best guess.
         tariff: The device's prices.
         max_cost: The most money for each selection.
+        journal: One file for all steps. After a crash, the same script goes on from it, and
+            repeats no step's shots or training. A device not known to be local always has one.
         shortcut: With False, a simulator runs every gate and every shot of each selection.
 
     Attributes:
@@ -82,6 +85,7 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         budget: int | None = None,
         tariff: TariffLike = None,
         max_cost: float | None = None,
+        journal: JournalPath = None,
         shortcut: bool = True,
     ) -> None:
         super().__init__(checks.count("param_steps", param_steps, low=0), stepsize)
@@ -89,8 +93,10 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         self.converged = False
         self._rng = checks.generator(seed)
         self._is_seeded = seed is not None
+        self._steps = Steps(journal)
         self._select = partial(
             select,
+            journal=cast(JournalPath, self._steps),
             delta=checks.delta(delta),
             tolerance=tolerance,
             threshold=threshold,
@@ -132,17 +138,35 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         if drain_pool:
             used = set(_directions(tape.operations))
             pool = [gate for gate in pool if Action(at_angle(gate, 0.0)).direction not in used]
-        if pool:
-            # A journal knows its run by the seed, so an unseeded script must give none.
-            seed = int(self._rng.integers(2**63)) if self._is_seeded else None
-            self.selections.append(self._select(circuit, energy, pool, seed=seed))
-        self.converged = not pool or self.selections[-1].converged
-        if self.converged:
+        if not pool:
+            self.converged = True
             return circuit, circuit(), 0.0
-        choice = self.selections[-1]
+        # A journal knows its run by the seed, so an unseeded script must give none.
+        seed = int(self._rng.integers(2**63)) if self._is_seeded else None
+        self.selections.append(choice := self._select(circuit, energy, pool, seed=seed))
+        # Training is noisy on a real device, and the journal's later steps rest on its outcome.
+        step = self._steps.kept or self._step(circuit, energy, pool, choice, params_zero)
+        self.converged = step["gate"] is None
+        self._steps.end_step(step, is_last=self.converged)
+        if self.converged:
+            return circuit, step["energy"], 0.0
+        gate = at_angle(pool[step["gate"]], step["angle"])
+        return _extended(circuit, gate), step["energy"], abs(choice.estimates[step["gate"]])
+
+    def _step(
+        self,
+        circuit: qml.QNode,
+        energy: PauliSentence,
+        pool: list[Operator],
+        choice: OperatorChoice,
+        params_zero: bool,
+    ) -> dict[str, Any]:
+        """The energy before the step, and the place and the angle of the gate to add."""
+        if choice.converged:
+            return {"energy": float(circuit()), "gate": None}
         gate = pool[cast(int, choice.arm)]
         gate = self._trained(circuit, energy, at_angle(gate, 0.0) if params_zero else gate)
-        return _extended(circuit, gate), circuit(), abs(choice.estimates[choice.arm])
+        return {"energy": float(circuit()), "gate": choice.arm, "angle": float(angle_of(gate))}
 
     def _trained(self, circuit: qml.QNode, energy: PauliSentence, gate: Operator) -> Operator:
         """Each gradient is measured as i[H, G], since PennyLane's own is 0 for some gates."""

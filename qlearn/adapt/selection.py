@@ -112,19 +112,7 @@ def select(
         >>> qlearn.adapt.select(lambda: qml.X(0), hamiltonian, pool, seed=1).arm
         1
     """
-    options = Options(
-        device=device,
-        noise=noise,
-        max_depth=max_depth,
-        rank="magnitude",
-        budget=budget,
-        tariff=tariff,
-        max_cost=max_cost,
-        seed=seed,
-        journal=journal,
-        progress=progress,
-        shortcut=shortcut,
-    )
+    options = Options.among(locals(), rank="magnitude")
     if tolerance is not None:
         tolerance = checks.number("tolerance", tolerance, 0, strict=True)
     if threshold is not None:
@@ -146,8 +134,7 @@ def select(
     task = Selection(setup, 1, delta, method, "auto", least)
     rule = GoodEnough(least / span, relative=_RELATIVE, most=most / span)
     task.goal = replace(task.goal, tolerance=rule)
-    with setup.open(task.settings | {"largest tolerance": tolerance}) as session:
-        return _choice(task.result(session), count, threshold)
+    return _choice(task.answer(**{"largest tolerance": tolerance}), count, threshold)
 
 
 def _oracles(circuit: Any, gradients: list[PauliSentence], least_range: float) -> list[Oracle]:

@@ -219,18 +219,7 @@ def dry_run(
     10
     """
     is_single = isinstance(arms, Oracle | float | int) or callable(arms)
-    options = Options(
-        device=device,
-        noise=noise,
-        mitigate=mitigate,
-        shots=shots,
-        twirl=twirl,
-        max_depth=max_depth,
-        rank=rank,
-        budget=budget,
-        tariff=tariff,
-        max_cost=max_cost,
-    )
+    options = Options.among(locals())
     setup = Setup(as_arm_set([arms] if is_single else arms), options)
     if not setup.targets and tariff is None:
         raise InputError('"exact" runs no circuits, so it has no cost. Name a device or a tariff.')

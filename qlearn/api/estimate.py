@@ -1,6 +1,5 @@
 """Estimate one oracle's mean."""
 
-import copy
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -8,19 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qlearn.algorithms import loop
 from qlearn.algorithms.estimation import classical, shallow, tapered
 from qlearn.api.forecast import estimation_queries
 from qlearn.api.methods import ESTIMATORS, Method
 from qlearn.api.mitigation import Mitigated
 from qlearn.api.options import JournalPath, Options, TariffLike
+from qlearn.api.question import Question
 from qlearn.api.results import Estimate
 from qlearn.api.routes import can_amplify
-from qlearn.api.session import Setup
+from qlearn.api.session import Session, Setup
 from qlearn.api.simulated_run import for_prices, plain_runs, simulate_run
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError, OutOfBudgetError, TooManyShotsError
-from qlearn.base.measurements import Amplified, Tapered
+from qlearn.base.measurements import Tapered
 from qlearn.base.progress import Progress
 from qlearn.base.protocols import Arms, Estimator, Interval
 from qlearn.oracles.arm_set import as_arm_set
@@ -72,34 +73,51 @@ def estimate(
     >>> result.interval[0] < 0.3 < result.interval[1], result.queries
     (True, 259)
     """
-    options = Options(
-        device=device,
-        noise=noise,
-        mitigate=mitigate,
-        shots=shots,
-        twirl=twirl,
-        max_depth=max_depth,
-        budget=budget,
-        tariff=tariff,
-        max_cost=max_cost,
-        seed=seed,
-        journal=journal,
-        progress=progress,
-        shortcut=shortcut,
-    )
+    options = Options.among(locals())
     setup = Setup(as_arm_set([oracle]), options)
     if mitigate:
         return Mitigated(setup, method).estimate(epsilon, delta)
-    task = Estimation(setup, epsilon, delta, method)
-    may_resume = journal is not None or setup.allowance.tariffs
-    earlier = task.in_version_1(setup) if may_resume and method == "auto" else task
-    with setup.open(task.settings, version_1_settings=earlier.settings) as session:
-        task = earlier if session.began_in_version_1 else task
+    return Estimation(setup, epsilon, delta, method).answer()
+
+
+def choose_estimator(method: str | Estimator, setup: Setup) -> Method:
+    default = _AUTO[setup.noise]
+    if default == "tapered" and setup.max_depth < math.inf:
+        default = "shallow"
+    return ESTIMATORS.choose(method, default, setup.noise)
+
+
+class Estimation(Question[Estimate]):
+    """The estimate of a setup's one arm."""
+
+    def __init__(self, setup: Setup, epsilon: float, delta: float, method: str | Estimator) -> None:
+        #: As a share of the reward's range.
+        self.epsilon = setup.arm_set.precision("epsilon", epsilon)
+        self.setup, self._given_epsilon = setup, float(epsilon)
+        self.delta = checks.delta(delta)
+        self.method = choose_estimator(method, setup)
+        if method == "auto" and self.method.name == "tapered" and not self._may_taper(setup):
+            self.method = choose_estimator("shallow", setup)
+        if method == "auto" and setup.noise == "none":
+            # A reward's plain runs pay only for its variance, and may beat shots of limited depth.
+            is_open = setup.rewards and self.method.name == "shallow"
+            if is_open and not can_amplify(setup):
+                self.method = choose_estimator("classical", setup)
+            elif is_open or setup.allowance.tariffs:
+                self.method = choose_estimator(self._cheapest(setup), setup)
+        self.method = self.method._replace(is_default=method == "auto")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"epsilon": self.epsilon, "delta": self.delta}
+
+    def result(self, session: Session) -> Estimate:
+        setup = self.setup
         session.progress.expect(
-            lambda: estimation_queries(task.epsilon, task.delta, setup.max_depth)
+            lambda: estimation_queries(self.epsilon, self.delta, setup.max_depth)
         )
         try:
-            interval = task.run(session.arms_with_progress, session.rng)
+            interval = self.run(session.arms_with_progress, session.rng)
         except TooManyShotsError as error:
             error.span = setup.arm_set.span
             raise
@@ -112,58 +130,14 @@ def estimate(
             value=value,
             interval=(lower, upper),
             status="out-of-budget" if session.ran_out else "complete",
-            epsilon=float(epsilon),
-            delta=task.delta,
-            **session.report(task.method),
+            epsilon=self._given_epsilon,
+            delta=self.delta,
+            **session.report(self.method),
         )
 
-
-def choose_estimator(method: str | Estimator, setup: Setup) -> Method:
-    default = _AUTO[setup.noise]
-    if default == "tapered" and setup.max_depth < math.inf:
-        default = "shallow"
-    return ESTIMATORS.choose(method, default, setup.noise)
-
-
-class Estimation:
-    """The estimate of a setup's one arm. Making one checks it and runs nothing."""
-
-    def __init__(self, setup: Setup, epsilon: float, delta: float, method: str | Estimator) -> None:
-        #: As a share of the reward's range.
-        self.epsilon = setup.arm_set.precision("epsilon", epsilon)
-        self.delta = checks.delta(delta)
-        self.method = choose_estimator(method, setup)
-        if method == "auto" and self.method.name == "tapered" and not self._may_taper(setup):
-            self.method = choose_estimator("shallow", setup)
-        self._unpriced = self.method
-        if method == "auto" and setup.noise == "none":
-            # A reward's plain runs pay only for its variance, and may beat shots of limited depth.
-            is_open = setup.rewards and self.method.name == "shallow"
-            if is_open and not can_amplify(setup):
-                self.method = choose_estimator("classical", setup)
-            elif is_open or setup.allowance.tariffs:
-                self.method = choose_estimator(self._cheapest(setup), setup)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"method": self.method.name, "epsilon": self.epsilon, "delta": self.delta}
-
-    def in_version_1(self, setup: Setup) -> "Estimation":
-        """What "auto" meant in 0.1.0, whose simulators were only quick up to 11 qubits."""
-        earlier = copy.copy(self)
-        earlier.method = self._unpriced
-        if earlier.method.name != "tapered" or not setup.targets or not setup.targets[0].local:
-            return earlier
-        shot = Tapered(tapered.plan(self.epsilon, self.delta)[0], self.epsilon)
-        builder, matrices = setup.builders[0], setup.targets[0].profile.matrices
-        was_quick = matrices and builder.width(Amplified(2)) <= 11
-        gates = builder.gate_count(Amplified(1) if was_quick else shot, matrices)
-        if gates * setup.circuits.amplitudes(0, shot) > 2e9:
-            earlier.method = choose_estimator("shallow", setup)
-        return earlier
-
     def run(self, arms: Arms, rng: np.random.Generator) -> Interval:
-        found = self.method.function(arms, [0], self.epsilon, self.delta, rng)
+        aim = [0], self.epsilon, self.delta
+        found = loop.intervals(self.method.function, arms, *aim, rng, resumes=True)
         match list(found) if isinstance(found, Iterable) else found:
             case [interval] if np.shape(interval) == (3,):
                 return interval
@@ -186,7 +160,7 @@ class Estimation:
             prices["tapered"] = tapered.price(arms, *target)
 
         def run(arms: Arms, rng: np.random.Generator) -> None:
-            shallow.estimate(arms, [0], *target, rng)
+            loop.intervals(shallow.estimate, arms, [0], *target, rng)
 
         # No run costs less than its first shot.
         if min(prices.values()) > arms.price(plain_runs(1, 1)):

@@ -1,16 +1,17 @@
 """Which journal a run keeps, and what tells that run from any other."""
 
 import hashlib
+import json
 import logging
-from collections.abc import Callable, Iterator
-from itertools import chain, count, takewhile
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qlearn.api.options import Options
-from qlearn.api.tariffs import Allowance
-from qlearn.backends.journal import PLACEMENT_KEYS, Journal
+from qlearn.backends.journal import Journal, JournalState, Line
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
 from qlearn.base.text import printable
@@ -21,34 +22,55 @@ if TYPE_CHECKING:
 JOURNAL_FOLDER = "qlearn-journals"
 
 
-def open_journal(
-    options: Options,
-    allowance: Allowance,
-    placement: "Placement",
-    settings: dict[str, Any],
-    version_1_settings: dict[str, Any],
-    entropy: int,
-) -> Journal:
-    """The journal that the call names, or else the default one."""
-    run = settings | placement.settings
-    if allowance.unit is not None:
-        run["tariff"] = digest([each and each.prices() for each in allowance.tariffs])
-    header = {"run": run, "entropy": entropy, "qubits": placement.chosen()}
-    version_1 = version_1_run = None
-    if placement.suits_version_1 and options.tariff is None and options.max_cost is None:
-        version_1, version_1_run = version_1_settings, version_1_settings | placement.settings
+@dataclass
+class Steps:
+    """One journal for a run of several calls. Give it to each as its `journal`, then `end_step`."""
 
-    def opened(path: Path) -> Journal:
-        return Journal(path, header, version_1_run)
+    #: The user's, or else the default one once a step has needed it.
+    path: str | PathLike[str] | None = None
+    number: int = 0
+    #: What an earlier process gave `end_step` for the step that has just run.
+    kept: Line | None = None
 
-    if options.journal is None:
-        book = _unfinished(opened, run, version_1)
-    elif isinstance(options.journal, str | PathLike):
-        book = opened(Path(options.journal))
+    def end_step(self, values: Line, is_last: bool = False) -> None:
+        """`values` are what the next step rests on, and could not be found again for free."""
+        if self.path is not None and self.kept is None:
+            with closing(Journal(Path(self.path), {})) as journal:
+                journal.keep(values)
+                if is_last:
+                    journal.finish()
+        self.number += self.path is not None
+        self.kept = None
+
+
+def open_journal(given: Any, header: Line, placement: "Placement") -> tuple[Journal, int]:
+    """The journal that the call names or else the default one, and the call's step in it."""
+    steps = given if isinstance(given, Steps) else Steps(given)
+    if not isinstance(steps.path, str | PathLike | None):
+        raise InputError(f"journal must be a file's path, not {steps.path!r}.")
+    run = header["run"] | placement.settings | ({"steps": True} if steps is given else {})
+    header = json.loads(to_json(header | {"run": run, "qubits": placement.chosen()}))
+    if steps.path is None:
+        journal = _unfinished(header, placement)
     else:
-        raise InputError(f"journal must be a file's path, not {options.journal!r}.")
-    placement.follow(book)
-    return book
+        journal = Journal(Path(steps.path), header)
+    try:
+        if steps.number == len(journal.steps):
+            journal.begin_step(header)
+        step = journal.steps[steps.number]
+        if reason := _mismatch(step.header, header, placement):
+            raise InputError(
+                f"The journal {journal.path} {reason}. Repeat that call, or give another path."
+            )
+    except BaseException:
+        journal.close()
+        raise
+    # What it does not record, it is held to from now on.
+    step.header["run"] = header["run"]
+    step.header.pop("unrecorded", None)
+    placement.follow(step.header)
+    steps.path, steps.kept = journal.path, step.kept
+    return journal, steps.number
 
 
 class Placement:
@@ -60,24 +82,15 @@ class Placement:
     """
 
     def __init__(self, circuits: "ArmCircuits | None", identities: list[str]) -> None:
-        self._circuits = circuits
+        is_noisy = circuits and not all(target.ideal for target in circuits.targets)
+        self._circuits = circuits if is_noisy else None
         self.settings: dict[str, str] = {}
-        self.suits_version_1 = True
         self._fixed: dict[int, Any] = {}
-        #: Version 1 ran every circuit there.
-        self._first_wires: dict[int, Any] = {}
-        if circuits is None or all(target.ideal for target in circuits.targets):
-            return
-        outlines = []
-        for arm, target in enumerate(circuits.targets):
-            original = circuits.builders[arm].original
-            self.suits_version_1 &= target.suits_version_1(original)
-            if original and not target.ideal:
-                outlines.append(original.outline)
-                self._fixed[arm] = target.fixed_layout(original)
-                self._first_wires[arm] = target.driver.first_wires(len(original.labels))
-        digests = digest(identities), digest((self._fixed, outlines))
-        self.settings = dict(zip(PLACEMENT_KEYS, digests, strict=True))
+        if self._circuits:
+            placed = list(self._placed())
+            self._fixed = {arm: target.fixed_layout(original) for arm, target, original in placed}
+            layouts = self._fixed, [original.outline for _, _, original in placed]
+            self.settings = {"device settings": digest(identities), "layouts": digest(layouts)}
 
     def chosen(self) -> list[Any]:
         """A provider's best qubits change with each calibration, so a journal keeps its choice."""
@@ -85,28 +98,70 @@ class Placement:
         layouts = [(arm, self._circuits.layout(arm)) for arm in free] if self._circuits else []
         return [each for each in layouts if all(type(wire) is int for wire in each[1])]
 
-    def follow(self, book: Journal) -> None:
-        """Run each arm where the journal's circuits ran."""
-        if self._circuits:
-            self._circuits.layouts |= self._first_wires if book.began_in_version_1 else book.qubits
+    def suits_first_wires(self) -> bool:
+        """Whether these circuits measure the same on the first wires of their devices."""
+        return all(target.suits_version_1(original) for _, target, original in self._placed())
+
+    def follow(self, header: Line) -> None:
+        """Run each arm where, and as, the journal's circuits ran."""
+        if not (circuits := self._circuits):
+            return
+        circuits.layouts |= {arm: tuple(qubits) for arm, qubits in header.get("qubits", ())}
+        if header.get("on_first_wires"):
+            for arm, target, original in self._placed():
+                circuits.layouts[arm] = target.driver.first_wires(len(original.labels))
+
+    def _placed(self) -> Iterator[tuple[int, Any, Any]]:
+        if circuits := self._circuits:
+            for arm, target in enumerate(circuits.targets):
+                if not target.ideal and (original := circuits.builders[arm].original):
+                    yield arm, target, original
 
 
-def _unfinished(
-    opened: Callable[[Path], Journal], run: dict[str, Any], version_1: dict[str, Any] | None
-) -> Journal:
+def _mismatch(stored: Line, header: Line, placement: Placement) -> str | None:
+    """Why the outcomes under the header `stored` are no evidence for this run, if they are not."""
+    ours, theirs = header["run"], stored["run"]
+    keys = (key for key in ours | theirs if key not in stored.get("unrecorded", ()))
+    if differences := [key for key in keys if theirs.get(key) != ours.get(key)]:
+        return f"is of a run with other {', '.join(differences)}"
+    if stored.get("on_first_wires") and not placement.suits_first_wires():
+        return "ran these circuits on other wires, or does not tell this device from others"
+    return None
+
+
+def _unfinished(header: Line, placement: Placement) -> Journal:
     """The default journal. A finished run is not resumed: calling again asks for new evidence."""
+    folder = Path(JOURNAL_FOLDER).absolute()
+    for path in sorted(folder.glob("*.jsonl")):
+        if _is_of_this_call(path, header, placement):
+            journal = Journal(path, header)
+            if not journal.finished:
+                break
+            journal.close()
+    else:
+        stem = digest(to_json([header["run"], header["method"]]))[:12]
+        paths = (folder / f"{stem}-{number}.jsonl" for number in count(1))
+        journal = Journal(next(each for each in paths if not each.exists()), header)
+    logging.getLogger("qlearn").warning(
+        "qlearn keeps this run's journal in %s", printable(journal.path)
+    )
+    return journal
 
-    def paths(settings: dict[str, Any]) -> Iterator[Path]:
-        stem = digest(to_json(settings))[:12]
-        return (Path(JOURNAL_FOLDER, f"{stem}-{number}.jsonl").absolute() for number in count(1))
 
-    for path in chain(takewhile(Path.exists, paths(version_1)) if version_1 else (), paths(run)):
-        book = opened(path)
-        if not book.finished:
-            break
-        book.close()
-    logging.getLogger("qlearn").warning("qlearn keeps this run's journal in %s", printable(path))
-    return book
+def _is_of_this_call(path: Path, header: Line, placement: Placement) -> bool:
+    with suppress(InputError):
+        stored = JournalState.read(path, header_only=True).steps[0].header
+        # The default method may have changed since, but a call that names another is another call.
+        is_default = stored.get("is_default") and header["is_default"]
+        is_same = is_default or stored.get("method") == header["method"]
+        return bool(is_same) and _mismatch(stored, header, placement) is None
+    return False
+
+
+def tag_of(journal: JournalState) -> str:
+    """The name under which a provider lists the jobs of this journal's run."""
+    header = journal.steps[0].header
+    return "qlearn-" + digest((header["entropy"], header["run"].get("oracles")))[:12]
 
 
 def digest(value: Any) -> str:

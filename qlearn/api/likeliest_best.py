@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qlearn.algorithms import magnitude
+from qlearn.algorithms import loop, magnitude
 from qlearn.api.methods import FIXED_BUDGET
 from qlearn.api.options import ArmsLike, JournalPath, Options, TariffLike
+from qlearn.api.question import Question
 from qlearn.api.ranking import Rank, merit
 from qlearn.api.results import ROWS_SHOWN, RankedRun
 from qlearn.api.routes import can_amplify, needs_both_signs
-from qlearn.api.session import Setup
+from qlearn.api.session import Session, Setup
 from qlearn.api.simulated_run import for_prices, plain_runs
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
@@ -115,52 +115,51 @@ def likeliest_best(
     >>> qlearn.likeliest_best({"a": 0.45, "b": 0.5, "c": 0.4}, 2000, device="exact", seed=1).arm
     'b'
     """
-    options = Options(
-        device=device,
-        noise=noise,
-        max_depth=max_depth,
-        rank=rank,
-        budget=budget,
-        tariff=tariff,
-        max_cost=max_cost,
-        seed=seed,
-        journal=journal,
-        progress=progress,
-        shortcut=shortcut,
-    )
-    setup = Setup(as_arm_set(arms), options)
-    names = setup.arm_set.names
-    if len(names) < 2:
-        raise InputError("One arm leaves nothing to decide. Give at least two, or use estimate.")
-    limits = _checked_limits(setup)
-    default = "shallow" if setup.noise == "none" else "top-two"
-    chosen = earlier = FIXED_BUDGET.choose(method, default, setup.noise)
-    if setup.rewards:
-        default = "hybrid" if can_amplify(setup) else "top-two"
-        chosen = FIXED_BUDGET.choose(method, default, setup.noise)
-    elif setup.noise != "none" and setup.allowance.tariffs:
-        # In few jobs it is right as often as top-two, and a drift moves its arms alike.
-        chosen = FIXED_BUDGET.choose(method, "sequential-halving", setup.noise)
+    options = Options.among(locals())
+    return FixedBudget(Setup(as_arm_set(arms), options), method).answer()
 
-    # The plan follows from the limits, so a journal can be resumed only with the same ones.
-    settings, in_version_1 = ({"method": each.name} | limits for each in (chosen, earlier))
-    with setup.open(settings, version_1_settings=in_version_1) as session:
-        chosen = earlier if session.began_in_version_1 else chosen
 
+class FixedBudget(Question[BestGuess]):
+    """The likeliest best arm of a setup, for what its limits pay."""
+
+    def __init__(self, setup: Setup, method: str | Chooser) -> None:
+        if len(setup.arm_set.names) < 2:
+            raise InputError(
+                "One arm leaves nothing to decide. Give at least two, or use estimate."
+            )
+        self.setup, self._limits = setup, _checked_limits(setup)
+        if setup.rewards:
+            default = "hybrid" if can_amplify(setup) else "top-two"
+        elif setup.noise == "none":
+            default = "shallow"
+        else:
+            # In few jobs, halving is right as often as top-two, and a drift moves its arms alike.
+            default = "sequential-halving" if setup.allowance.tariffs else "top-two"
+        self.method = FIXED_BUDGET.choose(method, default, setup.noise)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._limits
+
+    def run(self, arms: Arms, rng: np.random.Generator) -> tuple[int, Floats]:
         def choose(arms: Arms, rng: np.random.Generator) -> tuple[int, Floats]:
-            return _checked(chosen.function(arms, rng), len(arms))
+            return _checked(loop.choice(self.method.function, arms, rng, resumes=True), len(arms))
 
-        run = partial(magnitude.likeliest, choose) if needs_both_signs(chosen, setup) else choose
-        arm, values = run(session.arms_with_progress, session.rng)
-        estimates = setup.ranking.in_units(values).tolist()
+        if needs_both_signs(self.method, self.setup):
+            return magnitude.likeliest(choose, arms, rng)
+        return choose(arms, rng)
+
+    def result(self, session: Session) -> BestGuess:
+        setup, names = self.setup, self.setup.arm_set.names
+        arm, values = self.run(session.arms_with_progress, session.rng)
         return BestGuess(
             arm=names[arm],
             rank=setup.ranking.rank,
             budget=setup.allowance.budget,
             max_cost=setup.allowance.max_cost,
-            estimates=dict(zip(names, estimates, strict=True)),
+            estimates=dict(zip(names, setup.ranking.in_units(values).tolist(), strict=True)),
             queries_per_arm=session.queries_per_arm,
-            **session.report(chosen),
+            **session.report(self.method),
         )
 
 

@@ -21,6 +21,8 @@ class Method(NamedTuple):
     function: Callable[..., Any]
     #: The most noise under which its guarantee holds, or None if it does not say.
     noise_tolerance: str | None
+    #: Whether "auto" chose it.
+    is_default: bool = False
 
     def require(self, noise: str) -> "Method":
         """This method, unless its guarantee needs less noise than there may be."""
@@ -51,12 +53,12 @@ class Family(NamedTuple):
             name = getattr(method, "__name__", type(method).__name__)
             return Method(name, method, getattr(method, "NOISE", None)).require(noise)
         name = checks.choice(self.argument, method, ["auto", *self.names()])
-        if name == "auto":
+        if is_default := name == "auto":
             name = default
         elif name == "shallow" and noise == "decay" and "decay" in self.names():
             name = "decay"
         name, module = plugins.load(self.package, self.argument, name)
-        return Method(name, getattr(module, self.entry), module.NOISE).require(noise)
+        return Method(name, getattr(module, self.entry), module.NOISE, is_default).require(noise)
 
 
 ESTIMATORS = Family("qlearn.algorithms.estimation", "estimate", "estimator")

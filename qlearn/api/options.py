@@ -1,7 +1,7 @@
 """The arguments that the public calls share."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,7 @@ from qlearn.base.progress import Progress
 from qlearn.base.tariff import Tariff
 
 if TYPE_CHECKING:
+    from qlearn.api.journals import Steps
     from qlearn.oracles.oracle import Oracle
 
 #: An oracle, a circuit that returns `qml.expval`, or a plain mean.
@@ -39,9 +40,15 @@ class Options:
     tariff: TariffLike = None
     max_cost: float | None = None
     seed: Seed = None
-    journal: JournalPath = None
+    journal: "JournalPath | Steps" = None
     progress: Progress = None
     shortcut: bool = True
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **fixed: Any) -> "Options":
+        """Those of a call's `locals()` that are options, and any that the call itself fixes."""
+        names = (each.name for each in fields(cls))
+        return cls(**{name: arguments[name] for name in names if name in arguments} | fixed)
 
     def __post_init__(self) -> None:
         for name in ("mitigate", "twirl"):

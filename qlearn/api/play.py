@@ -125,18 +125,7 @@ def play(
     >>> result.method, result.total < 100
     ('q-ucb', True)
     """
-    options = Options(
-        device=device,
-        noise=noise,
-        max_depth=max_depth,
-        rank=rank,
-        seed=seed,
-        journal=journal,
-        progress=progress,
-        shortcut=shortcut,
-        tariff=tariff,
-        max_cost=max_cost,
-    )
+    options = Options.among(locals())
     arm_set = as_arm_set(arms)
     if horizon is None:
         horizon = _horizon_for_money(Setup(arm_set, options))
@@ -156,7 +145,8 @@ def play(
     chosen = REGRET.choose(method, "q-ucb" if is_ideal else "thompson", setup.noise)
     means = setup.true_means()
 
-    with setup.open({"method": chosen.name, "horizon": horizon}, "rounds") as session:
+    settings = {"method": chosen.name, "is_default": chosen.is_default, "horizon": horizon}
+    with setup.open(settings, "rounds") as session:
         record = _Record(marks, session.progress)
         watched = ArmsView(session.arms, watch=record.add)
         with suppress(OutOfBudgetError):

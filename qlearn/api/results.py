@@ -35,8 +35,9 @@ class Run(Result):
         queries: The uses of an oracle or its inverse, over all shots.
         batches: The rounds of the method. Each is one job, where the device's limits allow.
         jobs, shots: What was sent to the device.
-        cost: The price of all jobs, also those of earlier calls in the journal. None without a
-            tariff.
+        cost: The price of all jobs, also those of earlier calls in the journal: by the provider's
+            bill for each job that has one, and else by its quote. None without a tariff.
+        quoted: What the same jobs were to cost, by the provider's quotes or else by the tariff.
         unit: The unit of `cost`.
         device: The name of the device.
         noise: What was assumed of its noise: "none", "decay" or "any".
@@ -57,6 +58,7 @@ class Run(Result):
     jobs: int
     shots: int
     cost: float | None
+    quoted: float | None = None
     unit: str
     device: str
     noise: str
@@ -74,7 +76,12 @@ class Run(Result):
         spent = f"{queries} in {counted(self.batches, 'batch', 'batches')}"
         if self.cost is not None:
             jobs, shots = counted(self.jobs, "job"), counted(self.shots, "shot")
-            spent = f"Cost {amount(self.cost, self.unit)}: {jobs}, {shots} and {queries}"
+            cost, quoted = (
+                amount(each, self.unit) for each in (self.cost, self.quoted or self.cost)
+            )
+            if quoted != cost:
+                cost += f" as billed, for {quoted} as quoted"
+            spent = f"Cost {cost}: {jobs}, {shots} and {queries}"
         lines = [
             f"{spent}, by {self.method} on {self.device}.",
             f"The guarantee rests on {self.assumes}.",

@@ -1,15 +1,17 @@
 """Identification with a stated confidence: its checked settings, and how its result is read."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from qlearn.algorithms import loop
 from qlearn.algorithms.magnitude import by_magnitude
 from qlearn.api.estimate import choose_estimator
 from qlearn.api.forecast import identification_queries
 from qlearn.api.methods import IDENTIFIERS, Method
+from qlearn.api.question import Question
 from qlearn.api.ranking import Ranking
 from qlearn.api.results import Identification, Round
 from qlearn.api.routes import can_amplify, needs_both_signs
@@ -21,8 +23,6 @@ from qlearn.oracles.arm_set import ArmSet
 
 #: The identifier that "auto" stands for, by the noise.
 AUTO = {"none": "shallow", "decay": "decay", "any": "paired"}
-#: A journal of version 1 goes on by the method that began it.
-AUTO_IN_VERSION_1 = AUTO | {"any": "top-two"}
 # After this many rounds, the history keeps one for each tenth more queries.
 _DENSE_ROUNDS = 50
 # With more arms each round is megabytes, so it keeps one for each half more queries.
@@ -59,8 +59,8 @@ class History:
         )
 
 
-class Selection:
-    """The search for the top `m` arms of a setup. Making one checks it and runs nothing."""
+class Selection(Question[Identification]):
+    """The search for the top `m` arms of a setup."""
 
     def __init__(
         self,
@@ -70,32 +70,26 @@ class Selection:
         method: str | Identifier,
         estimator: str | Estimator,
         tolerance: float | None,
-        auto: Mapping[str, str] = AUTO,
     ) -> None:
         checked = checked_goal(setup.arm_set, m, delta, tolerance)
-        self.method, inner = _choose_identifier(method, estimator, setup, auto)
-        self.goal = Goal(*checked, inner.function)
+        self.setup = setup
+        self.method, inner = _choose_identifier(method, estimator, setup)
+        self.goal = Goal(*checked, partial(loop.intervals, inner.function))
         self._needs_both_signs = needs_both_signs(self.method, setup)
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What a journal must share with the run that resumes it."""
         goal = self.goal
         tolerance = None if goal.tolerance.in_angle else goal.tolerance.size
-        return {
-            "method": self.method.name,
-            "m": goal.m,
-            "delta": goal.delta,
-            "tolerance": tolerance,
-        }
+        return {"m": goal.m, "delta": goal.delta, "tolerance": tolerance}
 
     def standings(self, arms: Arms, rng: np.random.Generator) -> Iterator[Standing]:
+        identify = partial(loop.standings, self.method.function, resumes=True)
         if self._needs_both_signs:
-            return by_magnitude(self.method.function, arms, self.goal, rng)
-        return self.method.function(arms, self.goal, rng)
+            return by_magnitude(identify, arms, self.goal, rng)
+        return identify(arms, self.goal, rng)
 
     def run(self, arms: Arms, rng: np.random.Generator) -> None:
-        """Spend what the method would, and keep no result. See `simulated_run.Procedure`."""
         for standing in self.standings(arms, rng):
             if standing.status == "out-of-budget":
                 raise OutOfBudgetError
@@ -178,7 +172,7 @@ def conclusion(
 
 
 def _choose_identifier(
-    method: str | Identifier, estimator: str | Estimator, setup: Setup, auto: Mapping[str, str]
+    method: str | Identifier, estimator: str | Estimator, setup: Setup
 ) -> tuple[Method, Method]:
     """The identifier, and the estimator that it may call."""
     if method == "strong":
@@ -187,8 +181,8 @@ def _choose_identifier(
             "allow. If you can run yours under an index register, pass qlearn.StrongOracle(arms)."
         )
     # Only the methods built on estimates have a use for a chosen estimator.
-    default = auto[setup.noise] if estimator == "auto" else "q-elim"
-    if setup.rewards and method == estimator == "auto" and auto is not AUTO_IN_VERSION_1:
+    default = AUTO[setup.noise] if estimator == "auto" else "q-elim"
+    if setup.rewards and method == estimator == "auto":
         default = "hybrid" if can_amplify(setup) else "paired"
     chosen = IDENTIFIERS.choose(method, default, setup.noise)
     inner = choose_estimator(estimator, setup)
@@ -206,7 +200,7 @@ def follow(
     standings: Iterator[Standing], history: History, session: Session, goal: Goal
 ) -> Standing:
     """The last standing. The ones before it go into `history`."""
-    count, arms = len(history.ranking.arm_set.names), session.handle
+    count, arms, shown = len(history.ranking.arm_set.names), session.handle, 0
     standing = Standing(np.full(count, 0.5), np.zeros(count), np.ones(count))
     if not isinstance(standings, Iterable):
         raise InputError(_NO_STANDING.format(standings))
@@ -215,7 +209,8 @@ def follow(
             if not isinstance(standing, Standing):
                 raise InputError(_NO_STANDING.format(standing))
             session.progress.expect(partial(identification_queries, standing, goal, session.ledger))
-            session.progress(arms.spent)
+            if arms.spent > shown:
+                session.progress(shown := arms.spent)
             if standing.status:
                 break
             history.add(standing, arms.spent, arms.cost)

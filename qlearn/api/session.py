@@ -1,6 +1,7 @@
 """What every public call does around its algorithm: devices, noise, budget, seeds and journal."""
 
 import math
+import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qlearn.algorithms.paired.grouping import measured_mean
-from qlearn.api.journals import Placement, digest, open_journal
+from qlearn.api.journals import Placement, Steps, digest, open_journal, tag_of
 from qlearn.api.methods import ASSUMPTIONS, Method
 from qlearn.api.options import Options
 from qlearn.api.ranking import Ranking
@@ -46,6 +47,8 @@ _SPEED_UP = (
     'noise to "none" for the quantum speed-up. Otherwise, estimate and best_arm can find the '
     "noiseless mean with mitigate."
 )
+_LOST = "{:,} of the queries were sent in jobs whose results were lost."
+_UNUSED = "{:,} of the queries were paid for by earlier calls, and were of no use to {}."
 
 
 class Setup:
@@ -161,73 +164,69 @@ class Setup:
         rng: np.random.Generator,
         allowance: Allowance | None = None,
         replay: Replay | None = None,
-        keeps_values: bool = True,
+        tag: str = "qlearn",
     ) -> MeteredArms:
-        """Without `keeps_values`, methods toss a coin for each reward, as those of 0.1.0 did."""
-        rewards = self.rewards if keeps_values else None
         tariffs = (allowance or self.allowance).tariffs
         billing = Billing(backend, tariffs, self.gate_counts, self.durations)
-        return MeteredArms(
-            backend,
-            ledger,
-            self.max_depth,
-            billing=billing,
-            replay=replay,
-            rng=rng,
-            rewards=rewards,
-        )
+        return MeteredArms(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
 
     @contextmanager
-    def open(
-        self,
-        settings: dict[str, Any],
-        unit: str = "queries",
-        version_1_settings: dict[str, Any] | None = None,
-    ) -> Iterator["Session"]:
+    def open(self, settings: dict[str, Any], unit: str = "queries") -> Iterator["Session"]:
         """`settings` are what a journal must share with the run that resumes it.
 
-        `version_1_settings` are those that 0.1.0 gave the same call, where they differ.
+        They also give the "method", which may differ, and whether it "is_default".
         """
         if paid := [target.name for target in self.distinct if not target.local]:
             self.allowance.require_limit(paid[0])
         self.connect()
-        options, allowance = self.options, self.allowance
-        entropy = int(checks.generator(options.seed).integers(2**63))
+        options, allowance, run = self.options, self.allowance, dict(settings)
+        header = {
+            "method": run.pop("method", None),
+            "is_default": run.pop("is_default", True),
+            "entropy": int(checks.generator(options.seed).integers(2**63)),
+        }
+        method, given = header["method"], options.journal
         with ExitStack() as stack:
             progress = stack.enter_context(reporting(options.progress, unit, allowance.budget))
-            book = None
-            if paid or options.journal is not None:
+            journal, step = None, 0
+            if paid or (given.path if isinstance(given, Steps) else given) is not None:
                 identities = [stack.enter_context(each.identity()) for each in self.distinct]
                 placement = Placement(self.circuits if self.targets else None, identities)
-                shared = self._journal_settings()
-                both = settings | shared, (version_1_settings or settings) | shared
-                book = open_journal(options, allowance, placement, *both, entropy)
-                stack.callback(book.close)
-                entropy = book.entropy
-            is_version_1 = bool(book and book.began_in_version_1)
-            if is_version_1:
-                allowance = replace(allowance, tariffs=(), unit=None)
+                header |= {
+                    "run": run | self._journal_settings(),
+                    "arms": list(map(str, self.arm_set.names)),
+                    "devices": [
+                        target.name
+                        for target in (self.targets if self.distinct[1:] else self.distinct)
+                    ],
+                }
+                journal, step = open_journal(given, header, placement)
+                stack.callback(journal.close)
+                header = journal.steps[step].header
             for arm in range(len(self.targets)):
                 self.circuits.layout(arm)
+            entropy, earlier = header["entropy"], len(journal.steps[step].jobs) if journal else 0
             # A resumed simulator must not repeat the draws that are already in the journal.
-            world = np.random.default_rng([entropy, 1, len(book.jobs) if book else 0])
-            backend = self.backend(world, runs_originals=not is_version_1)
+            world = np.random.default_rng([entropy, 1, earlier])
+            backend = self.backend(world, runs_originals=not header.get("on_first_wires"))
             backend.watch = progress.add
-            replay = Replay(backend, book) if book else None
+            replay = Replay(backend, journal, step) if journal else None
             ledger = allowance.ledger(len(self.arm_set.sources))
-            learner, chooser = (np.random.default_rng([entropy, use]) for use in (0, 2))
-            arms = self.handle(backend, ledger, chooser, allowance, replay, not is_version_1)
-            session = Session(
-                self, arms, ledger, learner, progress, book, replay, allowance, backend
-            )
+            # Another method must not repeat the random numbers that chose the stored jobs.
+            salt = [] if header["method"] == method else [zlib.crc32(str(method).encode())]
+            learner = np.random.default_rng([entropy, 0, *salt])
+            chooser = np.random.default_rng([entropy, 2])
+            tag = tag_of(journal) if journal else "qlearn"
+            arms = self.handle(backend, ledger, chooser, allowance, replay, tag)
+            session = Session(self, arms, ledger, learner, progress, replay, backend)
             try:
                 yield session
             except BaseException as error:
-                if book:
-                    error.add_note(f"Outcomes so far are in {book.path}. Repeat the call to go on.")
+                if journal:
+                    error.add_note(_how_to_go_on(journal))
                 raise
-            if book and not session.ran_out:
-                book.finish()
+            if journal and not (session.ran_out or isinstance(given, Steps)):
+                journal.finish()
 
     def _journal_settings(self) -> dict[str, Any]:
         seed = self.options.seed
@@ -273,17 +272,10 @@ class Session:
     rng: np.random.Generator
     #: Shows the queries spent.
     progress: Reporter
-    _journal: Journal | None
     _replay: Replay | None
-    _allowance: Allowance
     _backend: Backend
     #: Set this if the budget ended the run, so that its journal stays open to a larger one.
     ran_out: bool = False
-
-    @property
-    def began_in_version_1(self) -> bool:
-        """Whether it continues a journal of 0.1.0, and so must ask what that release would."""
-        return bool(self._journal and self._journal.began_in_version_1)
 
     @property
     def took_shortcut(self) -> bool:
@@ -301,35 +293,43 @@ class Session:
 
     @property
     def queries_per_arm(self) -> dict[Hashable, int]:
+        self.handle.pass_over_stored()
         # A strong oracle's own count follows those of the named arms.
         return dict(zip(self.setup.arm_set.names, self.ledger.per_arm, strict=False))
 
     def report(self, method: Method, notes: tuple[str, ...] = ()) -> dict[str, Any]:
         """The fields of `qlearn.api.results.Run`."""
-        book, ledger, unit = self._journal, self.ledger, self._allowance.unit
-        lost, conditions = book.lost_queries if book else 0, self.setup.conditions()
-        cost = book.paid.cost if book else ledger.cost
+        self.handle.pass_over_stored()
+        ledger, replay, conditions = self.ledger, self._replay, self.setup.conditions()
         is_noiseless = self.setup.options.mitigate or self.setup.noise == "none"
         conditions["notes"] += notes + tuple(self._backend.shortcuts)
-        if lost:
-            conditions["notes"] += (
-                f"{lost:,} of the queries were sent in jobs whose results were lost.",
-            )
+        if ledger.lost:
+            conditions["notes"] += (_LOST.format(ledger.lost),)
+        if replay and replay.unused:
+            conditions["notes"] += (_UNUSED.format(replay.unused, method.name),)
         return {
             "method": method.name,
             "assumes": ASSUMPTIONS[method.noise_tolerance],
             "about": NOISELESS if is_noiseless else ON_DEVICE,
-            "queries": ledger.spent + lost,
-            "jobs": len(book.jobs) if book else ledger.jobs,
-            "shots": book.shots if book else ledger.shots,
-            "cost": None if unit is None else cost,
-            "unit": unit or "",
+            "queries": ledger.spent,
+            "jobs": ledger.jobs,
+            "shots": ledger.shots,
+            "cost": None if ledger.unit is None else ledger.cost,
+            "quoted": None if ledger.unit is None else ledger.quoted,
+            "unit": ledger.unit or "",
             "batches": self.handle.batches,
             "shortcut": self.took_shortcut,
-            "journal": str(book.path) if book else None,
-            "replayed_queries": self._replay.replayed if self._replay else 0,
+            "journal": str(replay.journal.path) if replay else None,
+            "replayed_queries": replay.replayed if replay else 0,
             **conditions,
         }
+
+
+def _how_to_go_on(journal: Journal) -> str:
+    note = f"Outcomes so far are in {journal.path}. Repeat the call to go on."
+    if any(job.is_pending for job in journal.steps[-1].jobs):
+        note += " Jobs are still with the provider: qlearn.cancel(journal) cancels the queued ones."
+    return note
 
 
 def _targets(devices: list[Any]) -> list["Target"]:

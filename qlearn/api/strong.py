@@ -1,15 +1,14 @@
 """What identification does otherwise on a strong oracle."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from qlearn.algorithms.strong_oracle import search
 from qlearn.api.methods import IDENTIFIERS, Method
 from qlearn.api.results import Identification
-from qlearn.api.selection import AUTO, Selection
+from qlearn.api.selection import Selection
 from qlearn.api.session import Session, Setup
 from qlearn.base import checks
 from qlearn.base.protocols import Arms, Estimator, Identifier, Standing
@@ -78,7 +77,6 @@ class StrongSelection(Selection):
         method: str | Identifier,
         estimator: str | Estimator,
         tolerance: float | None,
-        auto: Mapping[str, str] = AUTO,
     ) -> None:
         if not callable(method):
             method = checks.choice("method", method, ["auto", "strong", *IDENTIFIERS.names()])
@@ -86,18 +84,14 @@ class StrongSelection(Selection):
         if self._forced:
             _SEARCH.require(setup.noise)
         single = "auto" if self._forced else method
-        super().__init__(setup, m, delta, single, estimator, tolerance, auto)
+        super().__init__(setup, m, delta, single, estimator, tolerance)
         self._single = self.method
         is_free = setup.noise == search.NOISE and setup.options.max_depth is None
         if self._forced or (method == estimator == "auto" and is_free):
-            self.method = _SEARCH
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return super().settings | {"forced": self._forced, "single arms": self._single.name}
+            self.method = _SEARCH._replace(is_default=not self._forced)
 
     def standings(self, arms: Arms, rng: np.random.Generator) -> Iterator[Standing]:
-        if self.method is not _SEARCH:
+        if self.method.name != _SEARCH.name:
             return super().standings(ArmsView(arms, range(len(arms) - 1)), rng)
         weak = self._single.function
         return search.identify(arms, self.goal, rng, weak=weak, forced=self._forced)

@@ -47,7 +47,7 @@ class Allowance:
         )
 
     def ledger(self, arms: int) -> Ledger:
-        return Ledger(arms, self.budget, self.max_cost, self.unit or "")
+        return Ledger(arms, self.budget, self.max_cost, self.unit)
 
     def require_limit(self, paid_device: str) -> None:
         if self.budget is None and self.max_cost is None:

@@ -4,7 +4,7 @@ from qlearn.api.mitigated_selection import MitigatedSelection
 from qlearn.api.options import ArmsLike, JournalPath, Options, TariffLike
 from qlearn.api.ranking import Rank
 from qlearn.api.results import Identification
-from qlearn.api.selection import AUTO, AUTO_IN_VERSION_1, Selection
+from qlearn.api.selection import Selection
 from qlearn.api.session import Setup
 from qlearn.api.strong import StrongSelection
 from qlearn.backends.devices import DeviceLike
@@ -86,22 +86,7 @@ def top_arms(
     >>> sorted(qlearn.top_arms([0.2, 0.7, 0.4, 0.9], m=2, device="exact", seed=1).arms)
     [1, 3]
     """
-    options = Options(
-        device=device,
-        noise=noise,
-        mitigate=mitigate,
-        shots=shots,
-        twirl=twirl,
-        max_depth=max_depth,
-        rank=rank,
-        budget=budget,
-        tariff=tariff,
-        max_cost=max_cost,
-        seed=seed,
-        journal=journal,
-        progress=progress,
-        shortcut=shortcut,
-    )
+    options = Options.among(locals())
     kind = Selection
     if isinstance(arms, StrongOracle):
         arm_set, kind = ArmSet(arms.names, sources_of(arms), arms.scale), StrongSelection
@@ -110,9 +95,4 @@ def top_arms(
     setup = Setup(arm_set, options)
     if mitigate:
         return MitigatedSelection(setup, method, estimator).identify(m, delta, tolerance)
-    task, earlier = (
-        kind(setup, m, delta, method, estimator, tolerance, auto)
-        for auto in (AUTO, AUTO_IN_VERSION_1)
-    )
-    with setup.open(task.settings, version_1_settings=earlier.settings) as session:
-        return (earlier if session.began_in_version_1 else task).result(session)
+    return kind(setup, m, delta, method, estimator, tolerance).answer()

@@ -1,23 +1,35 @@
-"""The metered handle: the one way from a learner to a backend."""
+"""The executor: it quotes, packs, charges, journals and runs requests. Nothing else sends one."""
 
 import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from qlearn.backends.backend import Backend
+from qlearn.backends.backend import Backend, Dispatch, PreparedJob, SentJob
 from qlearn.backends.billing import Batch, Billing, Piece, PlannedJob
-from qlearn.backends.replay import Replay
-from qlearn.base.errors import DeviceError, InputError, TooLargeError, TooManyShotsError
+from qlearn.backends.journal import OpaqueMeasurement, PaidJob, PaidRound
+from qlearn.backends.replay import Replay, at_most, queries_of
+from qlearn.base.errors import (
+    DeviceError,
+    InputError,
+    JobRefusedError,
+    OutOfBudgetError,
+    TooLargeError,
+    TooManyShotsError,
+)
 from qlearn.base.ledger import Ledger, Spending
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.protocols import Job
 from qlearn.base.rewards import Rewards, Rotated
 from qlearn.base.tariff import Prices
 
 # This many take hours on a simulator and days on hardware.
 MAX_SHOTS = 10**9
+
+_Arrived = list[tuple[Piece, Counts]]
 
 
 class MeteredArms:
@@ -25,9 +37,10 @@ class MeteredArms:
 
     Args:
         billing: By default, nothing has a price.
-        replay: Answers from a journal where it can, and writes down what runs.
-        rng: Chooses among the shots, where a device runs more than were asked for.
+        replay: The run's journal, with the jobs that earlier calls paid for.
+        rng: Orders a job's circuits, and chooses among more shots than were asked for.
         rewards: What the arms' readings are worth, if they have rewards.
+        tag: What the provider is told of the run that a job belongs to.
     """
 
     def __init__(
@@ -39,6 +52,7 @@ class MeteredArms:
         replay: Replay | None = None,
         rng: np.random.Generator | None = None,
         rewards: Rewards | None = None,
+        tag: str = "qlearn",
     ) -> None:
         self.rewards = rewards
         self._backend, self._ledger, self._replay, self._rng = backend, ledger, replay, rng
@@ -50,8 +64,7 @@ class MeteredArms:
         runs_circuits = backend.terms(0).limits is not None
         self.max_shots = MAX_SHOTS if runs_circuits else math.inf
         self.batches = 0
-        if replay:
-            ledger.set_aside = replay.set_aside(ledger.spent, ledger.cost)
+        self._tag = tag
 
     def __len__(self) -> int:
         return len(self._ledger.per_arm)
@@ -136,55 +149,183 @@ class MeteredArms:
             self._ledger.require(Spending(sum(each.queries for each in requests)))
             raise TooManyShotsError(total, self.max_shots)
         is_whole = math.isinf(self.max_shots) or self._backend.takes_whole(requests)
-        if self.is_priced or self._replay or not is_whole:
-            return self._measure_in_jobs(requests)
-        # Monte Carlo work and crowds of arms make millions of requests, and none needs packing.
-        self._ledger.charge(requests)
+        if is_whole and not (self.is_priced or self._replay):
+            # Monte Carlo work and crowds of arms make millions of requests, and none needs packing.
+            self._ledger.require(Spending(sum([each.queries for each in requests])))
+            self._ledger.charge(requests)
+            self.batches += 1
+            return list(self._backend.run(requests))
+        replay, batch = self._replay, None
+        missing = replay.lacking(requests) if replay else requests
+        if any(each.shots for each in missing):
+            # A batch that is too dear must leave all as it was, since the method may ask for less.
+            self._ledger.require(_most(batch := self._cheapest(missing)))
+        arrived: _Arrived = []
+        if replay:
+            arrived, passed = replay.recall(requests, self._rng)
+            self._charge_earlier(passed)
+        if batch:
+            self.pass_over_stored()
+            arrived += self._send(batch, missing)
         self.batches += 1
-        return list(self._backend.run(requests))
+        return self._gathered(requests, arrived)
 
-    def _measure_in_jobs(self, requests: Sequence[Request]) -> list[Counts]:
+    def stored_job(self, asked: Sequence[Request], reads: Callable[[Request], bool]) -> Job | None:
+        replay = self._replay
+        if not (replay and replay.waiting):
+            return None
+        paid = replay.waiting.popleft()
+        replay.fetch(paid.jobs)
+        self._charge_earlier([paid])
+        requests = paid.requests
+        is_read = [
+            not isinstance(each.measurement, OpaqueMeasurement) and reads(each) for each in requests
+        ]
+        arrived = [pair for job in paid.jobs for pair in job.arrived if is_read[pair[0].place]]
+        replay.replayed += sum(queries_of(*pair) for pair in arrived)
+        missing = _missing(requests, arrived)
+        # A round that a crash cut short is finished, since its circuits are of use only together.
+        may_finish = asked and all(is_read) and not (replay.waiting or replay.is_closed)
+        if may_finish and any(each.shots for each in missing) and (ways := self._payable(missing)):
+            arrived += self._send(ways[0], None)
+        outcomes = self._gathered(requests, arrived)
+        places = [place for place, counts in enumerate(outcomes) if counts]
+        self.batches += bool(places)
+        parts = sum(bool(job.arrived) for job in paid.jobs)
+        return Job([requests[at] for at in places], [outcomes[at] for at in places], parts)
+
+    def pass_over_stored(self) -> None:
+        """Charge the stored jobs that the method has not come to, since they were paid for."""
+        if self._replay:
+            self._charge_earlier(self._replay.waiting)
+            self._replay.waiting.clear()
+
+    def _send(self, batch: Batch, requests: Sequence[Request] | None) -> _Arrived:
+        """Run a new round of `requests`, or with None the rest of the journal's last round.
+
+        Jobs that can be fetched again all leave before any is awaited, and so run together.
+        """
         ledger, replay = self._ledger, self._replay
-        batch = self._cheapest(requests)
-        ledger.require(batch.spending)
-        arrived: list[tuple[Piece, Counts]] = []
-        to_send = batch
-        if replay:
-            arrived, rest = replay.recall(requests)
-            if arrived:
-                to_send = self._cheapest(rest)
-            if to_send.jobs:
-                ledger.require(to_send.spending, replay.paid)
-        ledger.charge([each.circuit for each in batch.pieces], len(batch.jobs), batch.spending.cost)
-        self.batches += 1
-        for job, results in self._run(to_send):
-            arrived += zip(job.pieces, results, strict=True)
-            if not all(sum(each.values()) for each in results):
-                raise DeviceError("The device returned no shots for a circuit. Try again.")
-        for piece in batch.pieces:
-            ledger.correct(piece.circuit, 0)
+        ledger.require(_most(batch))
+        if replay and replay.is_closed:
+            raise OutOfBudgetError("The journal has gone on to a later step.")
+        if hasattr(self._billing, "shuffled"):  # SHIM
+            batch = self._billing.shuffled(batch, self._shuffler)
+        prepared = [self._backend.prepare(job.circuits) for job in batch.jobs]
+        batch = Batch(list(map(_as_quoted, batch.jobs, prepared)))
+        ledger.require(_most(batch))
+        # Jobs that run together must keep to `max_cost` together.
+        room = ledger.remaining_cost / (batch.ceiling or 1)
+        arrived: _Arrived = []
+        waiting = []
+        for job, ready in zip(batch.jobs, prepared, strict=True):
+            dispatch = Dispatch(self._tag, room * job.ceiling if job.ceiling else math.inf)
+            waiting.append((job, *self._dispatch(job, ready, dispatch, requests)))
+            requests = None
+            if waiting[-1][1].id is None:
+                arrived += self._collect(*waiting.pop())
+        for each in waiting:
+            arrived += self._collect(*each)
+        if not all(counts for _, counts in arrived):
+            raise DeviceError("The device returned no shots for a circuit. Try again.")
+        return arrived
+
+    def _dispatch(
+        self,
+        job: PlannedJob,
+        ready: PreparedJob,
+        dispatch: Dispatch,
+        requests: Sequence[Request] | None,
+    ) -> tuple[SentJob[Counts], PaidJob | None]:
+        """Send one job. A remote one counts as paid from just before it leaves."""
+        journal, sent = self._replay and self._replay.journal, None
+        if not self._backend.terms(job.pieces[0].circuit.arm).is_remote:
+            # A simulation that is cut short has cost nothing.
+            counts = ready.send(dispatch).results()
+            sent = SentJob(lambda: counts)
+        record = journal.sending(job, requests, self._ledger.unit) if journal else None
+        is_refused = False
+        try:
+            sent = sent or ready.send(dispatch)
+        except JobRefusedError:
+            is_refused = True
+            if journal and record:
+                journal.refused(record)
+            raise
+        finally:
+            if not is_refused:
+                self._ledger.charge(job.circuits, job.cost, job.ceiling)
+        if journal and record and sent.id is not None:
+            journal.sent(record, sent.id)
+        return sent, record
+
+    def _collect(self, job: PlannedJob, sent: SentJob[Counts], record: PaidJob | None) -> _Arrived:
+        if self._replay and record:
+            self._replay.collect(record, sent)
+            counts, bill = record.counts or (), record.bill
+        else:
+            counts, bill = sent.results(), sent.bill()
+        self._settle(job, counts, bill)
+        return list(zip(job.pieces, counts, strict=True))
+
+    def _settle(self, job: PlannedJob, counts: Sequence[Counts] | None, bill: float | None) -> None:
+        if counts is None:
+            self._ledger.lost += sum(each.queries for each in job.circuits)
+        for piece, each in zip(job.pieces, counts or (), strict=False):
+            self._ledger.correct(piece.circuit, sum(each.values()))
+        if bill is not None:
+            self._ledger.settle(job.cost, job.ceiling, bill)
+
+    def _charge_earlier(self, rounds: Iterable[PaidRound]) -> None:
+        for paid in (job for each in rounds for job in each.jobs):
+            if (
+                paid.quote is not None
+                and paid.ceiling is not None
+                and paid.unit == self._ledger.unit
+            ):
+                job, bill = PlannedJob(paid.pieces, paid.quote, paid.ceiling), paid.bill
+            else:
+                job, bill = self._repriced(paid), None
+            self._ledger.charge(job.circuits, job.cost, job.ceiling)
+            self._settle(job, paid.counts, bill)
+
+    def _repriced(self, paid: PaidJob) -> PlannedJob:
+        """A job that had no price in this call's unit, at this call's prices."""
+        if not self.is_priced:
+            return PlannedJob(paid.pieces, 0.0, 0.0)
+        circuits = [
+            each._replace(measurement=Amplified(each.measurement.queries))
+            if isinstance(each.measurement, OpaqueMeasurement)
+            else each
+            for each in paid.circuits
+        ]
+        batch = self._billing.batches(circuits)[0]
+        return PlannedJob(paid.pieces, batch.spending.cost, batch.ceiling)
+
+    def _gathered(self, requests: Sequence[Request], arrived: _Arrived) -> list[Counts]:
+        """Each request's counts. A device's limits may have called for more shots than it asked."""
         outcomes: list[Counts] = [{} for _ in requests]
-        for piece, counts in arrived:
-            ledger.correct(piece.circuit._replace(shots=0), sum(counts.values()))
+        # In one order, so that a stored round gives the shots that it gave when it was new.
+        for piece, counts in sorted(arrived, key=lambda pair: pair[0].place):
             total = outcomes[piece.place]
-            for outcome, count in _at_most(counts, piece.asked, self._rng).items():
+            for outcome, count in at_most(counts, piece.asked, self._rng).items():
                 total[outcome] = total.get(outcome, 0) + count
-        if replay:
-            ledger.set_aside = replay.set_aside(ledger.spent, ledger.cost)
         return outcomes
 
-    def _run(self, batch: Batch) -> Iterable[tuple[PlannedJob, Sequence[Counts]]]:
-        if self._replay:
-            return self._replay.run(batch.jobs, self._ledger.set_aside)
-        return ((job, self._backend.run(job.circuits)) for job in batch.jobs)
+    @cached_property
+    def _shuffler(self) -> np.random.Generator:
+        """A resumed run must not repeat the orders of its first jobs."""
+        (own,) = np.random.default_rng(self._rng).spawn(1)
+        earlier = self._replay.earlier_jobs if self._replay else 0
+        return np.random.default_rng([own.integers(2**63), earlier])
 
     def _payable(self, requests: Sequence[Request]) -> list[Batch]:
         batches = self._billing.batches(requests)
-        return [batch for batch in batches if self._ledger.can_pay(batch.spending)]
+        return [batch for batch in batches if self._ledger.can_pay(_most(batch))]
 
     def _cheapest(self, requests: Sequence[Request]) -> Batch:
         batches = self._billing.batches(requests)
-        return next((each for each in batches if self._ledger.can_pay(each.spending)), batches[0])
+        return next((each for each in batches if self._ledger.can_pay(_most(each))), batches[0])
 
     def _free_shots(self, batch: Batch) -> int:
         """At most this many more shots fit under the least price of a job."""
@@ -229,11 +370,19 @@ def _within_budget(requests: Sequence[Request], budget: float) -> list[Request]:
     return kept
 
 
-def _at_most(counts: Counts, shots: int, rng: np.random.Generator | None) -> Counts:
-    """A random choice of this many shots, where a device's limits called for more."""
-    if sum(counts.values()) <= shots:
-        return counts
-    outcomes = sorted(counts)
-    sizes = [counts[each] for each in outcomes]
-    chosen = np.random.default_rng(rng).multivariate_hypergeometric(sizes, shots)
-    return {each: int(count) for each, count in zip(outcomes, chosen, strict=True) if count}
+def _most(batch: Batch) -> Spending:
+    return Spending(batch.spending.queries, batch.ceiling)
+
+
+def _as_quoted(job: PlannedJob, ready: PreparedJob) -> PlannedJob:
+    """The provider's own quote settles what the tariff leaves open."""
+    quote = ready.quote()
+    return job if quote is None else job._replace(cost=quote, ceiling=quote)
+
+
+def _missing(requests: Sequence[Request], arrived: _Arrived) -> list[Request]:
+    """Each request, with the shots that are still to be sent."""
+    missing = list(requests)
+    for (place, _, asked), _ in arrived:
+        missing[place] = missing[place]._replace(shots=missing[place].shots - asked)
+    return missing

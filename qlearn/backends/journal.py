@@ -1,134 +1,203 @@
-"""A file of the jobs that a run has paid for, and of their outcomes."""
+"""A file of the jobs that a run has paid for, and of their outcomes.
+
+docs/guide/journals.md describes the format.
+"""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qlearn.backends.billing import PlannedJob
+from qlearn.backends.billing import Piece, PlannedJob
+from qlearn.base import upgrades
 from qlearn.base.errors import InputError
-from qlearn.base.io.logs import AppendLog, to_json
+from qlearn.base.io.logs import AppendLog, read_log, to_json
 from qlearn.base.ledger import Spending
-from qlearn.base.measurements import Amplified, Counts, Request, stored_form
+from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Request, stored_form
+from qlearn.base.rewards import Rotated
 
-FORMAT, VERSION = "qlearn-journal", 2
-#: The settings that a version 1 journal does not know.
-PLACEMENT_KEYS = ("device settings", "layouts")
+FORMAT, VERSION = "qlearn-journal", 3
 
-Key = tuple[int, str]
-_Line = dict[str, Any]
+Line = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class OpaqueMeasurement:
+    """A stored measurement that no method reads as evidence, such as one of a user's own."""
+
+    form: str
+    queries: int
+    extra_wires = 0
+
+    def law(self, angle: Any) -> Any:
+        raise TypeError("Only its name is stored.")
+
+    def stored(self) -> Line:
+        return dict(json.loads(self.form))
 
 
 @dataclass(eq=False)
-class StoredCircuit:
-    key: Key
-    #: The queries in one shot.
-    depth: int
-    shots: int
-    #: How many of the shots the run had asked for.
-    asked: int
-    #: The number of its job.
-    job: int
-    counts: Counts | None = None
+class PaidJob:
+    """A job that has been sent, with what is known of it so far."""
 
-
-@dataclass(eq=False)
-class StoredJob:
-    circuits: list[StoredCircuit]
-    #: The ledger's, when the job was planned.
-    set_aside: Spending
-    #: The provider's name for it, for as long as its results may yet be fetched.
-    pending_id: str | None = None
-    is_received: bool = False
-
-
-class Journal:
-    """A header, a line for each thing that happens to a job, and a last line once finished.
-
-    Args:
-        header: What a new file begins with. Its "run" must be that of an existing file.
-        version_1_run: What the run's settings were called in version 1, if it could be that run.
-    """
-
-    def __init__(
-        self, path: Path, header: _Line, version_1_run: dict[str, Any] | None = None
-    ) -> None:
-        self.path = path
-        self.jobs: list[StoredJob] = []
-        #: Of all jobs that were sent, whatever became of them.
-        self.paid, self.shots = Spending(), 0
-        self.finished = False
-        self._log = AppendLog(path, FORMAT, VERSION, header)
-        try:
-            self._read(json.loads(to_json(header["run"])), json.loads(to_json(version_1_run)))
-        except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
-            self.close()
-            if isinstance(error, InputError):
-                raise
-            raise InputError(f"The journal {path} is damaged. Give another path.") from None
-
-    def _read(self, run: dict[str, Any], version_1_run: dict[str, Any] | None) -> None:
-        header = self._log.header
-        self.entropy = int(header["entropy"])
-        #: The physical qubits that were chosen for each arm.
-        self.qubits = {arm: tuple(qubits) for arm, qubits in header.get("qubits", ())}
-        #: Such a run goes on as it began: without prices, on the first wires, by the same method.
-        self.began_in_version_1 = bool(header.get("began_in", header["version"]) == 1)
-        expected = version_1_run if self.began_in_version_1 else run
-        if expected is None:
-            raise InputError(
-                f"The journal {self.path} is from qlearn 0.1.0, which ran these circuits on other "
-                "wires, knew no prices or could not tell this device from others. Repeat that "
-                "call, or give another path."
-            )
-        self._run, stored = expected, header["run"]
-        if header["version"] == 1:
-            # It is held to the placement with which it is first continued.
-            stored = stored | {key: expected[key] for key in PLACEMENT_KEYS if key in expected}
-        if differences := [
-            key for key in expected | stored if stored.get(key) != expected.get(key)
-        ]:
-            raise InputError(
-                f"The journal {self.path} is of a run with other {', '.join(differences)}. "
-                "Repeat that call, or give another path."
-            )
-        for line in self._lines():
-            self._note(line)
+    pieces: list[Piece]
+    #: Its quote, and the most that it may cost. None if the run had no prices.
+    quote: float | None
+    ceiling: float | None
+    unit: str = ""
+    #: The provider's name for it.
+    id: str | None = None
+    #: For each piece, once the results have come.
+    counts: Sequence[Counts] | None = None
+    #: What the provider charged, if it has said.
+    bill: float | None = None
+    is_lost: bool = False
+    #: Its place among the jobs of its step.
+    number: int = 0
 
     @property
-    def lost_queries(self) -> int:
-        """Of jobs that were sent, and whose results have not come."""
-        lost = (each for job in self.jobs if not job.is_received for each in job.circuits)
-        return sum(each.depth * each.shots for each in lost)
+    def circuits(self) -> list[Request]:
+        return [piece.circuit for piece in self.pieces]
 
-    def sending(self, job: PlannedJob, set_aside: Spending) -> int:
-        """From here on the job counts as paid. Gives its number."""
-        circuits = [
-            {
-                "arm": circuit.arm,
-                "measurement": stored_form(circuit.measurement),
-                "depth": circuit.measurement.queries,
-                "shots": circuit.shots,
-                "asked": asked,
-            }
-            for _, circuit, asked in job.pieces
-        ]
-        self._write(_sending(len(self.jobs), circuits, job.cost, set_aside))
-        return len(self.jobs) - 1
+    @property
+    def ran(self) -> list[Request]:
+        """The circuits, each with the shots that came back if any results did."""
+        if self.counts is None:
+            return self.circuits
+        pairs = zip(self.circuits, self.counts, strict=True)
+        return [circuit._replace(shots=sum(counts.values())) for circuit, counts in pairs]
 
-    def sent(self, number: int, job_id: str) -> None:
-        self._write({"sent": number, "id": job_id})
+    @property
+    def is_pending(self) -> bool:
+        """Whether its results may yet be fetched."""
+        return self.id is not None and self.counts is None and not self.is_lost
 
-    def received(self, number: int, counts: Sequence[Counts]) -> None:
-        self._write({"received": number, "counts": list(counts)})
+    @property
+    def arrived(self) -> list[tuple[Piece, Counts]]:
+        return [pair for pair in zip(self.pieces, self.counts or (), strict=False) if pair[1]]
 
-    def lost(self, number: int) -> None:
-        self._write({"lost": number})
 
-    def refused(self, number: int) -> None:
+@dataclass(eq=False)
+class PaidRound:
+    """Requests that were all settled before any outcome of theirs was seen, and their jobs."""
+
+    number: int
+    requests: list[Request] = field(default_factory=list)
+    jobs: list[PaidJob] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Step:
+    """The jobs that one question has bought. Most journals have one step."""
+
+    #: What the run is known by, its method's seed, and where its circuits run.
+    header: Line
+    rounds: list[PaidRound] = field(default_factory=list)
+    jobs: list[PaidJob] = field(default_factory=list)
+    #: What the caller made of the answer, and needs again for the next step.
+    kept: Line | None = None
+
+
+class JournalState:
+    """What the lines of a journal say."""
+
+    def __init__(self, path: Path, header: Line, lines: Iterable[Line]) -> None:
+        self.path, self.finished = path, False
+        with _undamaged(path):
+            self.steps = [Step(_checked(upgrades.journal_header(header)))]
+            for line in upgrades.journal_lines(header, lines):
+                self._note(line)
+
+    @classmethod
+    def read(cls, path: Path, header_only: bool = False) -> "JournalState":
+        """It takes no lock, so the run may be under way."""
+        lines = read_log(path, FORMAT, VERSION)
+        if (header := next(lines, None)) is None:
+            raise InputError(f"{path} is empty, so it is no journal. Check the path.")
+        return JournalState(path, header, () if header_only else lines)
+
+    @property
+    def paid(self) -> Spending:
+        """Of all jobs that were sent, whatever became of them, at their bills or else quotes."""
+        jobs = [job for step in self.steps for job in step.jobs]
+        costs = (job.quote or 0.0 if job.bill is None else job.bill for job in jobs)
+        return Spending(sum(each.queries for job in jobs for each in job.ran), sum(costs))
+
+    def _note(self, line: Line) -> None:
+        step = self.steps[-1]
+        if "sending" in line:
+            _note_sending(step, line)
+        elif "sent" in line:
+            step.jobs[line["sent"]].id = str(line["id"])
+        elif "refused" in line:
+            step.rounds[-1].jobs.remove(step.jobs.pop(line["refused"]))
+            if not step.rounds[-1].jobs:
+                step.rounds.pop()
+        elif "lost" in line:
+            job = step.jobs[line["lost"]]
+            job.is_lost, job.bill = True, _cost(line.get("bill"))
+        elif "received" in line:
+            job = step.jobs[line["received"]]
+            job.bill = _cost(line.get("bill"))
+            job.counts = [
+                {int(outcome): int(count) for outcome, count in counts.items()}
+                for _, counts in zip(job.pieces, line["counts"], strict=True)
+            ]
+        elif "kept" in line:
+            step.kept = dict(line["kept"])
+        elif "step" in line:
+            self.steps.append(Step(_checked(line["step"])))
+        self.finished |= "finished" in line
+
+
+class Journal(JournalState):
+    """A journal that this process alone writes. A new file begins with `header`."""
+
+    def __init__(self, path: Path, header: Line) -> None:
+        self._log = AppendLog(path, FORMAT, VERSION, header)
+        try:
+            super().__init__(path, self._log.header, self._log.records())
+        except InputError:
+            self.close()
+            raise
+
+    def begin_step(self, header: Line) -> None:
+        self._write({"step": header})
+
+    def sending(
+        self, job: PlannedJob, requests: Sequence[Request] | None, unit: str | None
+    ) -> PaidJob:
+        """From here on the job counts as paid. The first job of a round brings its `requests`."""
+        line: Line = {"sending": len(self.steps[-1].jobs)}
+        if requests is not None:
+            line["requests"] = [
+                {"arm": arm, "measurement": stored_form(shot), "depth": shot.queries, "shots": n}
+                for arm, shot, n in requests
+            ]
+        line["circuits"] = [[place, circuit.shots, asked] for place, circuit, asked in job.pieces]
+        if unit is not None:
+            line |= {"cost": job.cost, "ceiling": job.ceiling, "unit": unit}
+        self._write(line)
+        return self.steps[-1].jobs[-1]
+
+    def sent(self, job: PaidJob, job_id: str) -> None:
+        self._write({"sent": job.number, "id": job_id})
+
+    def received(self, job: PaidJob, counts: Sequence[Counts], bill: float | None) -> None:
+        self._write({"received": job.number, "counts": list(counts), "bill": bill})
+
+    def lost(self, job: PaidJob, bill: float | None) -> None:
+        self._write({"lost": job.number, "bill": bill})
+
+    def refused(self, job: PaidJob) -> None:
         """The job that was just leaving was turned away. It is as if it had never been sent."""
-        self._write({"refused": number})
+        self._write({"refused": job.number})
+
+    def keep(self, values: Line) -> None:
+        """End the last step."""
+        self._write({"kept": values})
 
     def finish(self) -> None:
         if not self.finished:
@@ -137,104 +206,67 @@ class Journal:
     def close(self) -> None:
         self._log.close()
 
-    def _lines(self) -> Iterator[_Line]:
-        lines = self._log.records()
-        if self._log.header["version"] != 1:
-            return lines
-        if "decay" in str(self._log.header["run"].get("method")):
-            return _without_depth(list(_from_version_1(lines)))
-        return _from_version_1(lines)
-
-    def _write(self, line: _Line) -> None:
-        if self._log.header["version"] == 1:
-            header = {"run": self._run, "entropy": self.entropy, "began_in": 1}
-            self._log.rewrite(header, list(self._lines()))
-        self._log.append(line)
+    def _write(self, line: Line) -> None:
+        log = self._log
+        if log.header["version"] != VERSION:
+            lines = list(upgrades.journal_lines(log.header, log.records()))
+            log.rewrite(self.steps[0].header, lines)
+        log.append(line)
         self._note(line)
 
-    def _note(self, line: _Line) -> None:
-        if "sending" in line:
-            self._before_last_job = self.paid, self.shots
-            circuits = [
-                StoredCircuit(
-                    _key(each["arm"], each["measurement"]),
-                    depth=int(each["depth"]),
-                    shots=int(each["shots"]),
-                    asked=int(each["asked"]),
-                    job=len(self.jobs),
-                )
-                for each in line["circuits"]
-            ]
-            aside = line["set_aside"]
-            self.jobs.append(StoredJob(circuits, Spending(aside["queries"], aside["cost"])))
-            self.paid = self.paid._replace(cost=self.paid.cost + float(line["cost"]))
-            for circuit in circuits:
-                self._count(circuit, circuit.shots)
-        elif "sent" in line:
-            self.jobs[line["sent"]].pending_id = str(line["id"])
-        elif "refused" in line:
-            del self.jobs[line["refused"]]
-            self.paid, self.shots = self._before_last_job
-        elif "lost" in line:
-            self.jobs[line["lost"]].pending_id = None
-        elif "received" in line:
-            job = self.jobs[line["received"]]
-            job.pending_id, job.is_received = None, True
-            for circuit, counts in zip(job.circuits, line["counts"], strict=True):
-                circuit.counts = {int(outcome): int(count) for outcome, count in counts.items()}
-                self._count(circuit, sum(circuit.counts.values()) - circuit.shots)
-        self.finished |= "finished" in line
 
-    def _count(self, circuit: StoredCircuit, shots: int) -> None:
-        self.shots += shots
-        self.paid = self.paid._replace(queries=self.paid.queries + circuit.depth * shots)
-
-
-def key_of(request: Request) -> Key:
+def key_of(request: Request) -> tuple[int, str]:
     """Equal for requests that differ only in their shots."""
-    return _key(request.arm, stored_form(request.measurement))
+    return int(request.arm), _text(stored_form(request.measurement))
 
 
-def _key(arm: int, measurement: dict[str, Any]) -> Key:
-    return int(arm), to_json(sorted(measurement.items()))
+def _text(form: Line) -> str:
+    return to_json(sorted(form.items()))
 
 
-def _sending(number: int, circuits: list[_Line], cost: float, set_aside: Spending) -> _Line:
-    aside = {"queries": set_aside.queries, "cost": set_aside.cost}
-    return {"sending": number, "circuits": circuits, "cost": cost, "set_aside": aside}
+def _note_sending(step: Step, line: Line) -> None:
+    if "requests" in line:
+        step.rounds.append(PaidRound(len(step.rounds)))
+    requests = step.rounds[-1].requests
+    for each in line.get("requests") or line.get("more_requests", ()):
+        measurement = _restored(each["measurement"], int(each["depth"]))
+        requests.append(Request(int(each["arm"]), measurement, int(each["shots"])))
+    pieces = [
+        Piece(place, requests[place]._replace(shots=int(shots)), int(asked))
+        for place, shots, asked in line["circuits"]
+    ]
+    quote = _cost(line.get("cost"))
+    ceiling = _cost(line.get("ceiling", quote))
+    unit = str(line.get("unit", ""))
+    step.jobs.append(PaidJob(pieces, quote, ceiling, unit, number=len(step.jobs)))
+    step.rounds[-1].jobs.append(step.jobs[-1])
 
 
-def _from_version_1(lines: Iterator[_Line]) -> Iterator[_Line]:
-    """Version 1 has one line for each job that came back, with what was set aside after it."""
-    set_aside, number = Spending(), 0
-    for line in lines:
-        if "job" not in line:
-            yield line
-            continue
-        circuits = [
-            {
-                "arm": each["arm"],
-                "measurement": each["measurement"],
-                "depth": each["queries"] // max(sum(each["counts"].values()), 1),
-                "shots": each["shots"],
-                "asked": each["shots"],
-            }
-            for each in line["job"]
-        ]
-        yield _sending(number, circuits, 0.0, set_aside)
-        yield {"received": number, "counts": [each["counts"] for each in line["job"]]}
-        set_aside, number = Spending(int(line["reserved"])), number + 1
+def _restored(form: Line, depth: int) -> Measurement:
+    settings = {key: value for key, value in form.items() if key != "kind"}
+    match form["kind"]:
+        case "Amplified":
+            return Amplified(**settings)
+        case "Fringe":
+            return Fringe(**settings)
+        case "Rotated":
+            return Rotated.restored(**settings)
+    return OpaqueMeasurement(_text(form), depth)
 
 
-def _without_depth(lines: list[_Line]) -> Iterator[_Line]:
-    """In version 1, "decay" also paid for deep shots and for tests of the readout.
+def _checked(header: Line) -> Line:
+    return header | {"run": dict(header["run"]), "entropy": int(header["entropy"])}
 
-    It now asks only for the plain runs, so the rest is set aside from the start.
-    """
-    circuits = [each for line in lines for each in line.get("circuits", ())]
-    plain = stored_form(Amplified(1))
-    queries = sum(
-        each["depth"] * each["shots"] for each in circuits if each["measurement"] != plain
-    )
-    for line in lines:
-        yield line | {"set_aside": {"queries": queries, "cost": 0.0}} if "sending" in line else line
+
+def _cost(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+@contextmanager
+def _undamaged(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise InputError(f"The journal {path} is damaged. Give another path.") from None

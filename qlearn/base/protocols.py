@@ -1,6 +1,6 @@
 """What a learner is given, and what it gives back."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -12,8 +12,34 @@ from qlearn.base.rewards import Rewards
 from qlearn.base.tariff import Prices
 
 Status = Literal[
-    "separated", "within-tolerance", "out-of-budget", "undecided", "below-slack", "faded", "misfit"
+    "separated",
+    "within-tolerance",
+    "complete",
+    "out-of-budget",
+    "undecided",
+    "below-slack",
+    "faded",
+    "misfit",
 ]
+
+
+class Job(NamedTuple):
+    """Requests that were all settled before any of their outcomes was seen, and those outcomes.
+
+    Attributes:
+        requests: What ran.
+        counts: For each request, how often each outcome came up.
+        parts: How many of the provider's jobs it took.
+
+    Example:
+        >>> job = qlearn.Job([qlearn.Request(0, qlearn.Amplified(1), 10)], [{0: 7, 1: 3}])
+        >>> [(request.arm, counts[1]) for request, counts in zip(job.requests, job.counts)]
+        [(0, 3)]
+    """
+
+    requests: Sequence[Request]
+    counts: Sequence[Counts]
+    parts: int = 1
 
 
 class Arms(Protocol):
@@ -91,6 +117,13 @@ class Arms(Protocol):
 
         A device may return fewer shots than were asked for, but at least one. If the budget or
         `max_cost` cannot pay for the whole batch, this raises `OutOfBudgetError` and runs nothing.
+        """
+
+    def stored_job(self, asked: Sequence[Request], reads: Callable[[Request], bool]) -> Job | None:
+        """For the loop: the next round of the run's journal, or None after the last.
+
+        It has only the requests that `reads` accepts, which may be none. `asked` is the batch that
+        the method would send in its place.
         """
 
 
@@ -172,6 +205,7 @@ class Standing:
         lower: The lower ends of their intervals.
         upper: The upper ends.
         status: "separated", "within-tolerance" or "out-of-budget", and None until the last round.
+            An estimator that has reached its precision gives "complete".
         top: The places of the m chosen arms. By default, those of highest value.
         contenders: Arms not ruled out of the top m. By default, they are read from the intervals.
         tolerance: With "within-tolerance", the most by which another mean may exceed a chosen one.

@@ -104,3 +104,9 @@ class Rotated:
     def stored(self) -> dict[str, Any]:
         gates = "; ".join(" ".join([name, *map(str, wires)]) for name, wires in self.gates)
         return {"kind": "Rotated", "gates": gates, "wires": list(self.wires)}
+
+    @classmethod
+    def restored(cls, gates: str, wires: Sequence[int]) -> "Rotated":
+        """From the settings that `stored` gave."""
+        words = (gate.split() for gate in gates.split(";") if gate)
+        return cls(tuple((name, tuple(map(int, on))) for name, *on in words), tuple(wires))

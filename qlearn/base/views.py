@@ -4,13 +4,13 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Qpe, Request, Tapered
-from qlearn.base.protocols import Arms
+from qlearn.base.protocols import Arms, Job
 from qlearn.base.rewards import Rewards, Rotated
 from qlearn.base.search import Search, Threshold
 from qlearn.base.tariff import Prices
@@ -88,22 +88,32 @@ class ArmsView:
         return self._arms.prices(self._arm(arm))
 
     def price(self, requests: Sequence[Request]) -> float:
-        return self._arms.price(self._passed_on(requests))
+        return self._arms.price(self.passed_on(requests))
 
     def affordable(self, requests: Sequence[Request]) -> list[Request]:
-        passed_on = self._passed_on(requests)
-        # An arm that is shown twice may ask for one circuit twice.
-        own: dict[object, deque[Request]] = defaultdict(deque)
-        for theirs, ours in zip(passed_on, requests, strict=True):
-            own[theirs[:2]].append(ours)
-        kept = self._arms.affordable(passed_on)
-        return [own[each[:2]].popleft()._replace(shots=each.shots) for each in kept]
+        return self._shown(self._arms.affordable(self.passed_on(requests)), requests)
 
     def allows(self, arm: int, measurement: Measurement) -> bool:
         return self._arms.allows(self._arm(arm), measurement)
 
     def measure(self, requests: Sequence[Request]) -> list[Counts]:
-        outcomes = self._arms.measure(self._passed_on(requests))
+        return self._read(requests, self._arms.measure(self.passed_on(requests)))
+
+    def stored_job(self, asked: Sequence[Request], reads: Callable[[Request], bool]) -> Job | None:
+        job = self._arms.stored_job(self.passed_on(asked), partial(self.is_read_by, reads))
+        return job and self.seen(job, asked)
+
+    def is_read_by(self, reads: Callable[[Request], bool], request: Request) -> bool:
+        """Whether a request on the underlying arms is one that is shown, and that `reads` takes."""
+        is_shown = self._which is None or request.arm in self._first_places
+        return is_shown and reads(*self._shown([request], ()))
+
+    def seen(self, job: Job, asked: Sequence[Request]) -> Job:
+        """A job on the underlying arms, which may be the one for `asked`, in this view's terms."""
+        requests = self._shown(job.requests, asked)
+        return Job(requests, self._read(requests, list(job.counts)), job.parts)
+
+    def _read(self, requests: Sequence[Request], outcomes: list[Counts]) -> list[Counts]:
         if self._mirrored:
             outcomes = [
                 mirrored_counts(measurement, counts) if self._mirrored[arm] else counts
@@ -113,10 +123,33 @@ class ArmsView:
             self._watch(requests, outcomes)
         return outcomes
 
+    def _shown(self, requests: Sequence[Request], asked: Sequence[Request]) -> list[Request]:
+        """The inverse of `passed_on`. For an arm that is shown twice, `asked` tells the place."""
+        if self._which is None and not self._mirrored:
+            return list(requests)
+        own: dict[object, deque[Request]] = defaultdict(deque)
+        for theirs, ours in zip(self.passed_on(asked), asked, strict=True):
+            own[theirs[:2]].append(ours)
+        shown = []
+        for arm, measurement, shots in requests:
+            if known := own.get((arm, measurement)):
+                arm, measurement, _ = known.popleft()
+            else:
+                arm = arm if self._which is None else self._first_places[arm]
+                if self._mirrored and self._mirrored[arm]:
+                    measurement = _mirrored(measurement)
+            shown.append(Request(arm, measurement, shots))
+        return shown
+
+    @cached_property
+    def _first_places(self) -> dict[int, int]:
+        return {arm: place for place, arm in reversed(list(enumerate(self._which or ())))}
+
     def _arm(self, arm: int) -> int:
         return arm if self._which is None else self._which[arm]
 
-    def _passed_on(self, requests: Sequence[Request]) -> Sequence[Request]:
+    def passed_on(self, requests: Sequence[Request]) -> Sequence[Request]:
+        """These requests, as the underlying arms get them."""
         if self._mirrored:
             requests = [
                 each._replace(measurement=_mirrored(each.measurement))

@@ -1,13 +1,18 @@
 """What a device does to a signal, and what a run would send to it."""
 
+from collections import defaultdict
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from qlearn.api.check_device import DeviceCheck
 from qlearn.api.dry_run import DryRun
+from qlearn.api.paid_jobs import JournalContents
 from qlearn.base.tariff import amount
 from qlearn.plots import style
 from qlearn.plots.labels import legible
+
+_ARMS_SHOWN = 10
 
 
 @legible
@@ -34,4 +39,21 @@ def plot_dry_run(run: DryRun, ax: Axes | None = None) -> Axes:
     ax.set_yscale("log")
     ax.set_ylim(bottom=0.5)
     ax.legend(frameon=False)
+    return ax
+
+
+@legible
+def plot_journal(journal: JournalContents, ax: Axes | None = None) -> Axes:
+    ax = style.axes(ax, "jobs", "shots so far")
+    shots: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(journal.jobs) + 1))
+    for number, job in enumerate(journal.jobs, 1):
+        for circuit in job.circuits:
+            shots[circuit.name][number] += circuit.shots
+    busiest = sorted(shots, key=lambda name: -shots[name].sum())[:_ARMS_SHOWN]
+    for place, name in enumerate(busiest):
+        ax.plot(shots[name].cumsum(), marker=".", label=style.plain(name), **style.series(place))
+    ax.locator_params(axis="x", integer=True)
+    style.counts(ax.yaxis)
+    if busiest:
+        ax.legend(frameon=False, title="arm")
     return ax

@@ -96,7 +96,6 @@ def test_a_torn_last_line_is_survived():
     [
         ({"arms": [0.3, 0.7, 0.51]}, "oracles"),
         ({"delta": 0.2}, "delta"),
-        ({"method": "q-elim"}, "method"),
         ({"device": "default.qubit"}, "devices"),
         ({"seed": 2}, "seed"),
     ],

@@ -7,10 +7,9 @@ import numpy as np
 from _runs import header, paired_ratio, random_means, row, sample
 
 import qlearn
-from qlearn.algorithms.fixed_confidence import shallow, top_two
 from qlearn.instances import INSTANCES
 
-PAIR = {"shallow": shallow.identify, "top-two": top_two.identify}
+PAIR = "shallow", "top-two"
 
 
 def errors(runs=1000):
@@ -48,13 +47,11 @@ def random(runs=15):
 
 
 def batches(runs=200):
-    """What batches cost on setting 4. Single shots are slow, and get a quarter of the runs."""
-    header("Method", "batches, mean", "most", "queries", "one shot at a time", "ratio")
-    for name, identify in PAIR.items():
-        batched = sample(INSTANCES["setting 4"], runs, method=name)
-        single = sample(INSTANCES["setting 4"], runs // 4, method=partial(identify, batched=False))
-        counts = f"{batched.batches.mean():.0f}", f"{batched.batches.max():.0f}"
-        row(name, *counts, batched, single, f"{batched.mean / single.mean:.2f}")
+    """The rounds of a run on setting 4."""
+    header("Method", "batches, mean", "most", "queries")
+    for name in PAIR:
+        found = sample(INSTANCES["setting 4"], runs, method=name)
+        row(name, f"{found.batches.mean():.0f}", f"{found.batches.max():.0f}", found)
 
 
 def depth(runs=50):

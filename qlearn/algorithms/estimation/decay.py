@@ -5,6 +5,7 @@ It is `classical`, except that a budget which is too small still gives an interv
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -24,8 +25,12 @@ def estimate(
     except OutOfBudgetError as error:
         shots = classical.shots_for(epsilon, delta)
         intervals = dict.fromkeys(which, Interval(0.5, 0.0, 1.0))
-        if requests := arms.affordable([Request(arm, Amplified(), shots) for arm in which]):
-            for request, counts in zip(requests, arms.measure(requests), strict=True):
+        # A journal's earlier jobs may have taken what seems to be left.
+        with suppress(OutOfBudgetError):
+            requests = arms.affordable([Request(arm, Amplified(), shots) for arm in which])
+            for request, counts in zip(
+                requests, arms.measure(requests) if requests else (), strict=True
+            ):
                 successes, runs = counts.get(1, 0), sum(counts.values())
                 bounds = classical.exact_bounds(successes, runs, delta)
                 intervals[request.arm] = Interval(successes / runs, *bounds)

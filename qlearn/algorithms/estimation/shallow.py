@@ -10,14 +10,14 @@ import numpy as np
 
 from qlearn.algorithms.estimation import classical
 from qlearn.algorithms.estimation._sampling import settled
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.pricing import Pricing
 from qlearn.algorithms.sequential.allocation import Allocation, allowance
 from qlearn.algorithms.sequential.e_process import EProcess
 from qlearn.algorithms.sequential.ideal import IdealModel
 from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
-from qlearn.base.errors import OutOfBudgetError
-from qlearn.base.measurements import Amplified, Counts, Request
-from qlearn.base.protocols import Arms, Interval
+from qlearn.base.measurements import Counts, Request
+from qlearn.base.protocols import Arms, Interval, Job, Standing
 
 NOISE = "none"
 
@@ -32,20 +32,47 @@ _JOB_SCALE = 2.0
 _ONE_ARM = np.zeros(1, dtype=np.intp)
 
 
-def estimate(
-    arms: Arms, which: Sequence[int], epsilon: float, delta: float, rng: np.random.Generator
-) -> list[Interval]:
-    sequences = {arm: _ConfidenceSequence(arms, arm, epsilon, delta, rng) for arm in which}
-    try:
-        while planned := [each for sequence in sequences.values() for each in sequence.plan()]:
-            # With nothing left to spend, the plain request makes the ledger say so.
-            requests = arms.affordable(planned) or [Request(planned[0].arm, Amplified())]
-            for request, counts in zip(requests, arms.measure(requests), strict=True):
-                sequences[request.arm].update(request, counts)
-    except OutOfBudgetError as error:
-        error.partial = [sequence.interval for sequence in sequences.values()]
-        raise
-    return [sequence.interval for sequence in sequences.values()]
+class ShallowEstimate(Method):
+    """A confidence sequence for each arm in `which`."""
+
+    def __init__(
+        self,
+        arms: Arms,
+        which: Sequence[int],
+        epsilon: float,
+        delta: float,
+        rng: np.random.Generator,
+    ) -> None:
+        self._arms = arms
+        self._sequences = {
+            arm: _ConfidenceSequence(arms, arm, epsilon, delta, rng) for arm in which
+        }
+        self._asked: list[Request] = []
+
+    def ask(self) -> list[Request]:
+        planned = [each for sequence in self._sequences.values() for each in sequence.plan()]
+        self._asked = planned and self._arms.affordable(planned)
+        return self._asked
+
+    def reads(self, request: Request) -> bool:
+        return any(each.model.reads(request) for each in self._sequences.values())
+
+    def tell(self, job: Job) -> None:
+        pairs = list(zip(job.requests, job.counts, strict=True))
+        if not (is_planned := job.requests == self._asked):
+            # Deep shots are ambiguous until shallower ones have been read.
+            pairs.sort(key=lambda pair: pair[0].measurement.queries)
+        for request, counts in pairs:
+            self._sequences[request.arm].update(request, counts, is_planned)
+
+    def standing(self) -> Standing:
+        sequences = self._sequences.values()
+        values, lower, upper = np.array([each.interval for each in sequences]).T
+        is_complete = all(each.is_narrow for each in sequences)
+        return Standing(values, lower, upper, "complete" if is_complete else None)
+
+
+estimate = ShallowEstimate
 
 
 class _ConfidenceSequence:
@@ -58,7 +85,7 @@ class _ConfidenceSequence:
             """The angles hardest to rule out are about ε from the truth, so it aims there."""
             return np.log1p((distance / epsilon) ** 2) ** 0.4
 
-        self._model = IdealModel(arms, rng, which=[arm], process=EProcess(1, prior, lean=0.5))
+        self.model = IdealModel(arms, rng, which=[arm], process=EProcess(1, prior, lean=0.5))
         self._arms, self._delta, self._threshold = arms, delta, -math.log(delta)
         # A hair less, so that rounding cannot make the interval too wide.
         self._epsilon = epsilon * (1 - 1e-9)
@@ -70,28 +97,32 @@ class _ConfidenceSequence:
     def interval(self) -> Interval:
         return settled(self._estimate, self._lower, self._upper, self._epsilon)
 
+    @property
+    def is_narrow(self) -> bool:
+        return self._upper - self._lower <= 2 * self._epsilon
+
     def plan(self) -> list[Request]:
         """The next shots, or none once the interval is narrow enough."""
-        if self._upper - self._lower <= 2 * self._epsilon:
+        if self.is_narrow:
             return []
         if self._lower > _NEAR_AN_END and self._upper < 1 - _NEAR_AN_END:
             classical.check_shots(self._arms, self._epsilon, self._delta, self._arms.max_depth**-2)
         deficits = self._deficits()
         usual, size = allowance(self._spent), _JOB_SCALE * self._pricing.job_size(self._spent[0])
         if size <= usual[0]:
-            return self._model.plan(Allocation(_ONE_ARM, deficits, usual))
+            return self.model.plan(Allocation(_ONE_ARM, deficits, usual))
         # An error in the angle is largest in the mean where that is nearest to ½.
         mean = np.clip(0.5, self._lower, self._upper)
         nats = deficits.max(axis=1) + _SPARE_NATS
         information = _INFORMATION_PER_NAT * nats * 4 * mean * (1 - mean) / self._epsilon**2
-        return self._model.plan(
+        return self.model.plan(
             Allocation(_ONE_ARM, deficits, np.array([size]), size / usual[0], None, information)
         )
 
-    def update(self, request: Request, counts: Counts) -> None:
-        self._model.update([request], [counts])
+    def update(self, request: Request, counts: Counts, is_planned: bool) -> None:
+        self.model.update([request], [counts], is_planned)
         self._spent += self._pricing.of(request.measurement.queries, request.shots)
-        log_e = self._model.log_e_values
+        log_e = self.model.log_e_values
         self._angle_bounds = log_e.confidence_bounds(
             _ONE_ARM, self._angle_bounds, log_e.too_high, self._threshold
         )
@@ -99,11 +130,11 @@ class _ConfidenceSequence:
 
     @property
     def _estimate(self) -> float:
-        return mean_of(self._model.log_e_values.angles[0])
+        return mean_of(self.model.log_e_values.angles[0])
 
     def _deficits(self) -> Floats:
         """The nats lacking at each edge. Only means outside the likeliest last interval matter."""
-        log_e, width = self._model.log_e_values, 2 * self._epsilon
+        log_e, width = self.model.log_e_values, 2 * self._epsilon
         start = max(min(self._estimate - self._epsilon, self._upper - width), self._lower)
         means = mean_of(log_e.edges)
         matters = np.zeros(len(means), dtype=bool)

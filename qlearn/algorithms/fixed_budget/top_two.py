@@ -5,16 +5,16 @@ Arms with rewards keep each shot's value.
 
 import numpy as np
 
-from qlearn.algorithms.fixed_budget import Choice
 from qlearn.algorithms.fixed_budget._race import race_to_the_end
-from qlearn.algorithms.paired.spending import Spending
+from qlearn.algorithms.loop import Method
+from qlearn.algorithms.paired.spending import BudgetedValues
 from qlearn.algorithms.sequential.ideal import IdealModel
 from qlearn.base.protocols import Arms
 
 NOISE = "any"
 
 
-def choose(arms: Arms, rng: np.random.Generator) -> Choice:
+def choose(arms: Arms, rng: np.random.Generator) -> Method:
     if arms.rewards:
-        return Choice(*Spending(arms, arms.rewards).run())
+        return BudgetedValues(arms, arms.rewards)
     return race_to_the_end(arms, IdealModel(arms, rng, max_depth=1))

@@ -4,13 +4,13 @@ Plain runs pay for a reward's variance over the squared gap, and Grover steps fo
 gap. Each route has half of δ, and the second takes only the arms that the first has left.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from qlearn.algorithms import magnitude
 from qlearn.algorithms.fixed_confidence import shallow
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.paired.allocation import Allocation
 from qlearn.algorithms.paired.race import PairedRace
 from qlearn.algorithms.paired.routes import amplified_price
@@ -20,7 +20,7 @@ from qlearn.algorithms.paired.values import GoodEnough, ValueModel, value_race
 from qlearn.algorithms.sequential.e_values import Indices
 from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Request
-from qlearn.base.protocols import Arms, Goal, Standing, Tolerance
+from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
 from qlearn.base.views import ArmsView
 
 NOISE = "none"
@@ -36,21 +36,56 @@ _SHARES = (0.5, 0.85, 1.0)
 _HANDED_OVER = "Grover steps took over from plain runs after {:,} queries, as they looked cheaper."
 
 
-def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]:
-    if arms.rewards is None:
-        yield from shallow.identify(arms, goal, rng)
-        return
-    goal = replace(goal, delta=goal.delta / 2)
-    model, prices = ValueModel(arms.rewards), PriceList.of(arms)
-    race = value_race(model, prices, goal)
-    while not race.decision.status:
-        requests = _plain_job(arms, goal, model, prices, race.decision)
-        paid = arms.affordable(requests)
-        if not paid or len(paid) < len(requests):
-            yield from _amplified(arms, goal, race, rng)
+def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Method:
+    return HybridRace(arms, goal, rng) if arms.rewards else shallow.identify(arms, goal, rng)
+
+
+class HybridRace(Method):
+    """Hands over for good with the first job of Grover steps that it is told."""
+
+    def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
+        assert arms.rewards
+        self._arms, self._goal, self._rng = arms, replace(goal, delta=goal.delta / 2), rng
+        self._model, self._prices = ValueModel(arms.rewards), PriceList.of(arms)
+        self._plain = value_race(self._model, self._prices, self._goal)
+        self._circuits = {each[:2] for each in self._model.circuits}
+        self._amplified: _AmplifiedRest | None = None
+        self._has_handed_over, self._plain_queries = False, 0
+
+    def ask(self) -> list[Request]:
+        if not self._has_handed_over:
+            self._amplified, decision = None, self._plain.decision
+            if decision.status:
+                return []
+            requests = _plain_job(self._arms, self._goal, self._model, self._prices, decision)
+            if requests and len(paid := self._arms.affordable(requests)) == len(requests):
+                return paid
+        return self._rest().ask()
+
+    def reads(self, request: Request) -> bool:
+        if request[:2] in self._circuits:
+            return not self._has_handed_over
+        return not self._plain.decision.status and self._rest().reads(request)
+
+    def tell(self, job: Job) -> None:
+        plain = [at for at, each in enumerate(job.requests) if each[:2] in self._circuits]
+        if not plain:
+            self._has_handed_over = True
+            self._rest().tell(job)
             return
-        race.tell(paid, arms.measure(paid))
-        yield race.standing()
+        requests = [job.requests[at] for at in plain]
+        self._plain.tell(requests, [job.counts[at] for at in plain])
+        self._amplified = None
+        self._plain_queries += sum(each.queries for each in requests)
+
+    def standing(self) -> Standing:
+        return (self._amplified or self._plain).standing()
+
+    def _rest(self) -> "_AmplifiedRest":
+        if self._amplified is None:
+            notes = (_HANDED_OVER.format(self._plain_queries),) * bool(self._plain_queries)
+            self._amplified = _AmplifiedRest(self._arms, self._goal, self._plain, self._rng, notes)
+        return self._amplified
 
 
 def _plain_job(
@@ -113,36 +148,60 @@ class _Following(Tolerance):
         return self.rule.at(self.distance)
 
 
-def _amplified(
-    arms: Arms, goal: Goal, race: PairedRace, rng: np.random.Generator
-) -> Iterator[Standing]:
+class _AmplifiedRest(Method):
     """The rest of the run by `shallow`, among the contenders of the plain runs."""
-    assert arms.rewards is not None
-    plain, left, origin = race.standing(), race.decision.contenders, arms.rewards.origin
-    notes = (_HANDED_OVER.format(arms.spent),) if arms.spent else ()
-    before = np.array([plain.values, plain.lower, plain.upper])
-    if is_signed := arms.rewards.by_magnitude:
-        # Plain runs never test a leader against its own negative.
-        left = np.union1d(left, (race.decision.leaders + len(arms)) % (2 * len(arms)))
-        arms, before = magnitude.with_both_signs(arms), np.hstack([before, 1 - before[[0, 2, 1]]])
-    if isinstance(goal.tolerance, GoodEnough):
-        goal = replace(goal, tolerance=_Following(goal.tolerance))
-    for standing in shallow.identify(ArmsView(arms, left.tolist()), goal, rng):
+
+    def __init__(
+        self,
+        arms: Arms,
+        goal: Goal,
+        race: PairedRace,
+        rng: np.random.Generator,
+        notes: tuple[str, ...],
+    ) -> None:
+        assert arms.rewards is not None
+        plain, left, count = race.standing(), race.decision.contenders, len(arms)
+        self._rewards, self._log_e, self._notes = arms.rewards, race.decision.log_e, notes
+        self._before = np.array([plain.values, plain.lower, plain.upper])
+        if arms.rewards.by_magnitude:
+            # Plain runs never test a leader against its own negative.
+            left = np.union1d(left, (race.decision.leaders + count) % (2 * count))
+            self._before = np.hstack([self._before, 1 - self._before[[0, 2, 1]]])
+        if isinstance(goal.tolerance, GoodEnough):
+            goal = replace(goal, tolerance=_Following(goal.tolerance))
+        mirrored = (left >= count).tolist() if arms.rewards.by_magnitude else False
+        self._view = ArmsView(arms, (left % count).tolist(), mirrored=mirrored)
+        self._left, self._goal = left, goal
+        self._race = shallow.identify(self._view, goal, rng)
+        self._asked: list[Request] = []
+
+    def ask(self) -> list[Request]:
+        self._asked = self._race.ask()
+        return list(self._view.passed_on(self._asked))
+
+    def reads(self, request: Request) -> bool:
+        return self._view.is_read_by(self._race.reads, request)
+
+    def tell(self, job: Job) -> None:
+        self._race.tell(self._view.seen(job, self._asked))
+
+    def standing(self) -> Standing:
+        standing, left, goal = self._race.standing(), self._left, self._goal
         assert standing.top is not None
         assert standing.contenders is not None
-        values, lower, upper = before.copy()
+        values, lower, upper = self._before.copy()
         bounds = np.maximum(lower[left], standing.lower), np.minimum(upper[left], standing.upper)
         lower[left], upper[left] = np.sort(bounds, axis=0)
         values[left] = standing.values.clip(lower[left], upper[left])
-        log_e = race.decision.log_e.copy()
+        log_e = self._log_e.copy()
         log_e[left] = standing.log_e
         top, contenders = (
             left[list(each)].tolist() for each in (standing.top, standing.contenders)
         )
         if isinstance(goal.tolerance, _Following):
-            goal.tolerance.distance = float(values[top].min() - origin)
+            goal.tolerance.distance = float(values[top].min() - self._rewards.origin)
         whole = replace(
             standing, values=values, lower=lower, upper=upper, top=top, contenders=contenders
         )
-        whole = replace(whole, notes=notes + whole.notes, log_e=log_e)
-        yield magnitude.folded(whole, goal.m) if is_signed else whole
+        whole = replace(whole, notes=self._notes + whole.notes, log_e=log_e)
+        return magnitude.folded(whole, goal.m) if self._rewards.by_magnitude else whole

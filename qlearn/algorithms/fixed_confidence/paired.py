@@ -3,15 +3,15 @@
 A drift that a job's arms share cannot pass for a gap, and each job is sized by its price.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.paired.counts import CountModel
-from qlearn.algorithms.paired.race import PairedRace
+from qlearn.algorithms.paired.race import PairedRace, _worth_sending
 from qlearn.algorithms.paired.sizing import PriceList
 from qlearn.algorithms.paired.values import ValueModel, value_race
-from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms, Goal, Job, Standing
 
 NOISE = "any"
 
@@ -24,5 +24,22 @@ def paired_race(arms: Arms, goal: Goal) -> PairedRace:
     return PairedRace(model, PriceList.of(arms), goal.m, goal.delta, goal.tolerance)
 
 
-def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Iterator[Standing]:
-    return paired_race(arms, goal).run(arms)
+class Paired(Method):
+    def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
+        self._arms, self._race = arms, paired_race(arms, goal)
+        self._circuits = {each[:2] for each in self._race.circuits}
+
+    def ask(self) -> list[Request]:
+        return _worth_sending(self._race.ask(), self._arms)
+
+    def reads(self, request: Request) -> bool:
+        return request[:2] in self._circuits
+
+    def tell(self, job: Job) -> None:
+        self._race.tell(*job)
+
+    def standing(self) -> Standing:
+        return self._race.standing()
+
+
+identify = Paired

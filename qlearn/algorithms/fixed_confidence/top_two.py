@@ -4,22 +4,18 @@ It shares its e-processes and its stopping rule with `shallow`, and assumes only
 Arms with rewards go to `paired`, which keeps each shot's value.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from qlearn.algorithms.fixed_confidence import paired
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.sequential.ideal import IdealModel
-from qlearn.algorithms.sequential.race import race
-from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.algorithms.sequential.race import SequentialRace
+from qlearn.base.protocols import Arms, Goal
 
 NOISE = "any"
 
 
-def identify(
-    arms: Arms, goal: Goal, rng: np.random.Generator, *, batched: bool = True
-) -> Iterator[Standing]:
-    """With `batched=False` it takes one shot at a time, which shows what batches cost."""
+def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Method:
     if arms.rewards:
         return paired.identify(arms, goal, rng)
-    return race(arms, goal, IdealModel(arms, rng, max_depth=1, m=goal.m), batched)
+    return SequentialRace(arms, goal, IdealModel(arms, rng, max_depth=1, m=goal.m))

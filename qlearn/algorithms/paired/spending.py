@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.paired.allocation import Allocation
 from qlearn.algorithms.paired.sizing import PriceList
 from qlearn.algorithms.paired.values import ValueModel
-from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.protocols import Arms
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms, Job, Standing
 from qlearn.base.rewards import Rewards
 
 _MOST_JOBS = 6
@@ -15,12 +16,14 @@ _MOST_JOBS = 6
 _SHOTS_A_CIRCUIT, _FEES_A_JOB = 15, 5
 
 
-class Spending:
+class BudgetedValues(Method):
     """Spends the budget in a few equal jobs, each on the comparisons that look closest."""
 
     def __init__(self, arms: Arms, rewards: Rewards) -> None:
         self._arms, self._origin = arms, rewards.origin
         self._model, self._prices = ValueModel(rewards), PriceList.of(arms)
+        self._circuits = {each[:2] for each in self._model.circuits}
+        self._jobs_left: int | None = None
 
     def variance(self) -> float:
         """That of a gap after an even split of the whole budget, before any data."""
@@ -28,10 +31,33 @@ class Spending:
         left = allocation.most_shots(self._arms, self._prices)
         return float(allocation.shots.sum() / left) if left >= len(allocation.circuits) else np.inf
 
-    def run(self) -> tuple[int, Floats]:
-        """The chosen arm, and an estimate of each mean."""
-        arms, prices, model = self._arms, self._prices, self._model
-        allocation, everyone = self._allocation(), np.ones(len(model.estimates.scores), dtype=bool)
+    def ask(self) -> list[Request]:
+        arms, prices, allocation = self._arms, self._prices, self._allocation()
+        if self._jobs_left is None:
+            self._jobs_left = self._jobs_worth_sending(allocation)
+        while left := self._jobs_left:
+            size = min(allocation.most_shots(arms, prices, left) / left, arms.max_shots / 2)
+            if requests := allocation.payable(size, arms, prices):
+                return requests
+            self._jobs_left -= 1
+        return []
+
+    def reads(self, request: Request) -> bool:
+        return request[:2] in self._circuits
+
+    def tell(self, job: Job) -> None:
+        everyone = np.ones(len(self._model.estimates.scores), dtype=bool)
+        self._model.add(job.requests, job.counts, everyone)
+        if self._jobs_left:
+            self._jobs_left -= 1
+
+    def standing(self) -> Standing:
+        means, count = self._origin + self._model.means, len(self._arms)
+        leader = int(self._model.estimates.scores.argmax()) % count
+        return Standing(means, np.zeros(count), np.ones(count), top=[leader])
+
+    def _jobs_worth_sending(self, allocation: Allocation) -> int:
+        arms, prices = self._arms, self._prices
         if not allocation.payable(0, arms, prices):
             raise InputError(
                 f"The observables need {len(allocation.circuits):,} circuits, and the budget "
@@ -40,12 +66,7 @@ class Spending:
         jobs = allocation.most_shots(arms, prices) / (_SHOTS_A_CIRCUIT * len(allocation.circuits))
         if fee := max(prices.fee(allocation.arms), prices.least_job.max()):
             jobs = min(jobs, arms.remaining_cost / (_FEES_A_JOB * fee), _MOST_JOBS / 2)
-        for left in range(int(np.clip(jobs, 1, _MOST_JOBS)), 0, -1):
-            size = min(allocation.most_shots(arms, prices, left) / left, arms.max_shots / 2)
-            if requests := allocation.payable(size, arms, prices):
-                model.add(requests, arms.measure(requests), everyone)
-                allocation = self._allocation()
-        return int(model.estimates.scores.argmax()) % len(arms), self._origin + model.means
+        return int(np.clip(jobs, 1, _MOST_JOBS))
 
     def _allocation(self) -> Allocation:
         """Shots that give each gap to the leader a variance in proportion to its square."""

@@ -82,12 +82,11 @@ def allowance(spent: Floats, growth: Floats | float = _GROWTH) -> Floats:
 
 
 class Allocator:
-    """Shares out batches among `count` arms. Unbatched, it allocates one shot of one arm."""
+    """Shares out batches among `count` arms."""
 
-    def __init__(self, count: int, pricing: Pricing, batched: bool = True) -> None:
+    def __init__(self, count: int, pricing: Pricing) -> None:
         self._pricing = pricing
         self._spent = np.zeros(count)
-        self._batched = batched
         self._batches = 0
         # The first batch waits for no one.
         self._waited = math.inf
@@ -116,7 +115,7 @@ class Allocator:
 
         arms, information = np.flatnonzero((deficits > 0) | is_rechecked), None
         size = self._pricing.job_size(self._spent.sum())
-        if self._batched and (batch_scale := size / allowance(spent[arms]).sum()) > 1:
+        if (batch_scale := size / allowance(spent[arms]).sum()) > 1:
             arms = arms[np.argsort(-urgency[arms], kind="stable")]
             # Against n rivals, a leader is best given √n times the shots of each.
             lead = math.sqrt(max(len(others), 1) / max(len(leaders), 1))
@@ -128,7 +127,7 @@ class Allocator:
             gaps = np.maximum(own.gaps[arms], _FIRST_GAP * _ZOOM**-self._batches)
             nats = decision.deficits[arms] + surplus[arms] + _SPARE_NATS
             information = 4 * nats * np.sqrt(weights) / gaps**2
-        elif self._batched:
+        else:
             extra = math.log(len(spent)) ** 2
             # Very many arms take many small batches to see off their lucky leaders. Hurrying the
             # large batches after those would nearly double the queries.
@@ -148,10 +147,6 @@ class Allocator:
             arms = np.flatnonzero(growth)
             arms = arms[np.argsort(-urgency[arms], kind="stable")]
             allowances = allowance(spent[arms], growth[arms])
-        else:
-            side = leaders if lag > 1 or not len(others) else others
-            side = np.flatnonzero(is_rechecked) if is_rechecked.any() else side
-            arms, allowances, batch_scale = side[[urgency[side].argmax()]], np.zeros(1), 1.0
         chosen, rows = cohorts(decision.cohort[arms])
         by_edge = np.empty((len(chosen), len(log_e.edges)), log_e.slope.dtype)
         for part in chunks(np.arange(len(chosen))):

@@ -36,7 +36,7 @@ _FEW_SHOTS = 4
 
 
 class IdealModel:
-    """A `race.Model`. At a `max_depth` of 1 it assumes nothing about noise.
+    """A `race.DeviceModel`. At a `max_depth` of 1 it assumes nothing about noise.
 
     It covers the arms in `which`, by default all. Allocations and e-values number them from 0.
     `m` is the number of arms to choose.
@@ -55,7 +55,8 @@ class IdealModel:
         self._rng = rng
         self._which = range(len(arms)) if which is None else which
         self._process = process or EProcess(len(self._which))
-        self._limits = np.full(len(self._which), float(min(max_depth, arms.max_depth)))
+        self._max_depth = float(min(max_depth, arms.max_depth))
+        self._limits = np.full(len(self._which), self._max_depth)
         self._pricing, self._m = Pricing(arms, self._which), m
         self._ample, self._reads_in_steps = 0.0, False
 
@@ -86,18 +87,27 @@ class IdealModel:
                 place = self._which.index(arm)
                 self._limits[place] = _deepest(self._arms, arm, min(self._limits[place], depth - 1))
 
-    def update(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None:
+    def reads(self, request: Request) -> bool:
+        arm, shot, _ = request
+        return arm in self._which and type(shot) is Amplified and shot.queries <= self._max_depth
+
+    def update(
+        self, requests: Sequence[Request], counts: Sequence[Counts], is_planned: bool
+    ) -> None:
         places = [self._which.index(request.arm) for request in requests]
         steps = (
             [request.measurement.queries for request in requests],
             [seen.get(1, 0) for seen in counts],
             [seen.get(0, 0) for seen in counts],
         )
-        if self._reads_in_steps:
+        # The grid was refined for the planned shots. Any others may need a finer one on the way.
+        if self._reads_in_steps or not is_planned:
             outcomes = defaultdict(list)
             for place, step in zip(places, zip(*steps, strict=True), strict=True):
                 outcomes[place].append(step)
-            observe_in_steps(self._process, outcomes, self._m, self._ample, self._rng)
+            observe_in_steps(
+                self._process, outcomes, self._m, self._ample or 2 * _AMPLE_SURPLUS, self._rng
+            )
             return
         # An arm's second request of a batch is taken in after its first, and so on.
         arms, table = np.array(places, dtype=np.intp), np.array(steps, dtype=float)

@@ -1,22 +1,24 @@
-"""The loop that all identifiers built on e-processes share."""
+"""The race of e-processes for the top m, on any model of the device."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.pricing import Pricing
 from qlearn.algorithms.sequential.allocation import Allocation, Allocator
 from qlearn.algorithms.sequential.cohorts import cohorts
 from qlearn.algorithms.sequential.e_values import Indices, LogEValues, chunks
-from qlearn.algorithms.sequential.stopping import stopping_rule
-from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
+from qlearn.algorithms.sequential.stopping import StoppingDecision, stopping_rule
+from qlearn.base.angles import RIGHT_ANGLE, mean_of
 from qlearn.base.measurements import Counts, Request
-from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.base.protocols import Arms, Goal, Job, Standing
 
 
-class Model(Protocol):
+class DeviceModel(Protocol):
     """What is assumed of the device: it gives e-values for outcomes, and shots for deficits."""
 
     @property
@@ -25,55 +27,70 @@ class Model(Protocol):
     def plan(self, allocation: Allocation) -> list[Request]:
         """The next batch, most urgent first, with no shot that costs more than the budget left."""
 
-    def update(self, requests: Sequence[Request], counts: Sequence[Counts]) -> None: ...
+    def reads(self, request: Request) -> bool: ...
+
+    def update(
+        self, requests: Sequence[Request], counts: Sequence[Counts], is_planned: bool
+    ) -> None: ...
 
 
-def race(arms: Arms, goal: Goal, model: Model, batched: bool = True) -> Iterator[Standing]:
-    """Measure the undecided arms until the stopping rule is met, or the budget is spent."""
-    pricing = Pricing(arms)
-    allocator = Allocator(len(arms), pricing, batched)
-    bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
-    log_e = model.log_e_values
-    decision = stopping_rule(log_e, goal)
-    needed = -math.log(goal.delta)
-    # Each of an arm's two e-processes ever passes this with probability δ/2K at most.
-    threshold = math.log(2 * len(arms) / goal.delta)
-    while True:
-        requests: list[Request] = []
-        if decision.status is None and pricing.has_room():
-            allocation = allocator.allocate(decision, log_e)
-            # With many arms these are large, and the model is about to make new ones.
-            del log_e, decision
-            requests = arms.affordable(model.plan(allocation))
-        if requests:
-            counts = arms.measure(requests)
-            allocator.record(requests, counts)
-            model.update(requests, counts)
-        log_e = model.log_e_values
-        decision = stopping_rule(log_e, goal)
-        measured = np.array([request.arm for request in requests], dtype=np.intp)
-        _narrow(bounds, np.flatnonzero(np.bincount(measured)), log_e, threshold)
-        status = decision.status or (None if requests and pricing.has_room() else "out-of-budget")
+class SequentialRace(Method):
+    """Measures the undecided arms until the stopping rule is met, or the budget is spent."""
+
+    def __init__(self, arms: Arms, goal: Goal, model: DeviceModel) -> None:
+        self._arms, self._goal, self._model = arms, goal, model
+        self._pricing = Pricing(arms)
+        self._allocator = Allocator(len(arms), self._pricing)
+        self._bounds = np.repeat([[0.0], [RIGHT_ANGLE]], len(arms), axis=1)
+        self._asked: list[Request] = []
+
+    def ask(self) -> list[Request]:
+        self._asked = []
+        if self._decision.status is None and self._pricing.has_room():
+            allocation = self._allocator.allocate(self._decision, self._model.log_e_values)
+            # With many arms it is large, and the model is about to refine its grid.
+            del self._decision
+            self._asked = self._arms.affordable(self._model.plan(allocation))
+        return self._asked
+
+    def reads(self, request: Request) -> bool:
+        return self._model.reads(request)
+
+    def tell(self, job: Job) -> None:
+        vars(self).pop("_decision", None)
+        self._allocator.record(job.requests, job.counts)
+        self._model.update(job.requests, job.counts, job.requests == self._asked)
+        self._narrow(np.flatnonzero(np.bincount([request.arm for request in job.requests])))
+
+    def standing(self) -> Standing:
+        decision, angles = self._decision, self._model.log_e_values.angles
+        needed = -math.log(self._goal.delta)
         evidence = needed - decision.deficits
         evidence[decision.leaders] = np.nan
-        yield Standing(
-            mean_of(log_e.angles),
-            mean_of(np.minimum(bounds[0], log_e.angles)),
-            mean_of(np.maximum(bounds[1], log_e.angles)),
-            status,
+        return Standing(
+            mean_of(angles),
+            mean_of(np.minimum(self._bounds[0], angles)),
+            mean_of(np.maximum(self._bounds[1], angles)),
+            decision.status,
             decision.leaders.tolist(),
             decision.contenders.tolist(),
             decision.tolerance,
             log_e=evidence,
             threshold=needed,
         )
-        if status:
-            return
 
+    @cached_property
+    def _decision(self) -> StoppingDecision:
+        return stopping_rule(self._model.log_e_values, self._goal)
 
-def _narrow(bounds: Floats, arms: Indices, log_e: LogEValues, threshold: float) -> None:
-    chosen, cohort = cohorts(log_e.rows(arms))
-    for some in chunks(arms[chosen]):
-        level = np.maximum(log_e.too_high[log_e.rows(some)], log_e.too_low[log_e.rows(some)])
-        bounds[:, some] = log_e.confidence_bounds(some, bounds[:, some], level, threshold)
-    bounds[:, arms] = bounds[:, arms[chosen]][:, cohort]
+    def _narrow(self, arms: Indices) -> None:
+        """Intersect these arms' confidence sequences with what their e-values now allow."""
+        log_e, bounds = self._model.log_e_values, self._bounds
+        # By Ville's inequality, each of an arm's two e-processes ever passes 2K/δ with
+        # probability δ/2K at most.
+        threshold = math.log(2 * len(self._arms) / self._goal.delta)
+        chosen, cohort = cohorts(log_e.rows(arms))
+        for some in chunks(arms[chosen]):
+            level = np.maximum(log_e.too_high[log_e.rows(some)], log_e.too_low[log_e.rows(some)])
+            bounds[:, some] = log_e.confidence_bounds(some, bounds[:, some], level, threshold)
+        bounds[:, arms] = bounds[:, arms[chosen]][:, cohort]

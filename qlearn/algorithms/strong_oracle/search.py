@@ -1,14 +1,16 @@
 """The top m of a strong oracle: eliminate arms in superposition, then race what is left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from qlearn.algorithms import loop
 from qlearn.algorithms.strong_oracle.elimination import ThresholdElimination
 from qlearn.base.angles import mean_of
 from qlearn.base.errors import TooLargeError
-from qlearn.base.protocols import Arms, Goal, Identifier, Standing
+from qlearn.base.protocols import Arms, Goal, Standing
 from qlearn.base.views import ArmsView
 
 NOISE = "none"
@@ -19,7 +21,12 @@ _EVEN_SHOTS = 10
 
 
 def identify(
-    arms: Arms, goal: Goal, rng: np.random.Generator, *, weak: Identifier, forced: bool = True
+    arms: Arms,
+    goal: Goal,
+    rng: np.random.Generator,
+    *,
+    weak: Callable[..., Any],
+    forced: bool = True,
 ) -> Iterator[Standing]:
     """`weak` races the shortlist. Unless `forced`, it takes all arms once searches stop paying."""
     elimination = ThresholdElimination(arms, goal, rng)
@@ -45,7 +52,7 @@ def identify(
     else:
         which = np.array(elimination.shortlist or range(len(arms) - 1))
         rest = replace(goal, delta=elimination.delta_budget.left)
-        for inner in weak(ArmsView(arms, which.tolist()), rest, rng):
+        for inner in loop.standings(weak, ArmsView(arms, which.tolist()), rest, rng):
             yield _merged(standing, inner, which, goal.m, notes)
 
 

@@ -1,12 +1,11 @@
 """What the sequential identifiers promise beyond the contract of all identifiers."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 from support import most_failures, shuffled
 
 import qlearn
+from qlearn.algorithms import loop
 from qlearn.algorithms.fixed_confidence import kl_lucb, shallow, top_two
 from qlearn.backends.exact import ExactBackend
 from qlearn.backends.handle import MeteredArms
@@ -43,7 +42,7 @@ class Watched(ExactBackend):
     def standings(self, identify, max_depth=np.inf):
         self.arms = MeteredArms(self, Ledger(len(self._angles)), max_depth)
         goal = Goal(1, SURE, Tolerance(), None)
-        return list(identify(self.arms, goal, np.random.default_rng(1)))
+        return list(loop.standings(identify, self.arms, goal, np.random.default_rng(1)))
 
     def deepest(self, arm):
         return max(each.measurement.queries for each in self.requests if each.arm == arm)
@@ -130,10 +129,3 @@ def test_lost_shots_are_not_counted_as_failures(module):
     last = standings[-1]
     assert (last.top, len(standings)) == ([1], backend.arms.batches)
     assert np.all((last.lower <= means) & (means <= last.upper))
-
-
-@pytest.mark.parametrize("module", [shallow, top_two])
-def test_unbatched_takes_one_shot_at_a_time(module):
-    backend = Watched([0.2, 0.9, 0.4])
-    assert backend.standings(partial(module.identify, batched=False))[-1].top == [1]
-    assert sum(each.shots for each in backend.requests) == backend.arms.batches
