@@ -15,6 +15,7 @@ from qlearn.cli.app import app as commands
 
 #: The page for what each part of the package defines. Other names are on the page of calls.
 _PAGES = {
+    "qlearn.algorithms": "methods",
     "qlearn.api.fringes": "results",
     "qlearn.base.errors": "errors",
     "qlearn.base.measurements": "methods",

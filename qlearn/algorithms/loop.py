@@ -11,6 +11,7 @@ import numpy as np
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms, Interval, Job, Standing
+from qlearn.base.views import ArmsView
 
 
 class Method(ABC):
@@ -62,6 +63,27 @@ class Method(ABC):
 
     def __iter__(self) -> Iterator[Standing]:  # SHIM: for tests/drifting.py
         return run(self, self._arms)  # type: ignore[attr-defined]
+
+
+class OnView(Method):
+    """A method that was made for a `view` of some arms, as a method for those arms."""
+
+    def __init__(self, method: Method, view: ArmsView) -> None:
+        self._method, self._view = method, view
+        self._asked: list[Request] = []
+
+    def ask(self) -> list[Request]:
+        self._asked = self._method.ask()
+        return list(self._view.passed_on(self._asked))
+
+    def reads(self, request: Request) -> bool:
+        return self._view.is_read_by(self._method.reads, request)
+
+    def tell(self, job: Job) -> None:
+        self._method.tell(self._view.seen(job, self._asked))
+
+    def standing(self) -> Standing:
+        return self._method.standing()
 
 
 def run(method: Method, arms: Arms, resumes: bool = False) -> Iterator[Standing]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qlearn.algorithms.fixed_confidence.paired import paired_race
+from qlearn.algorithms.fixed_confidence import paired
 from qlearn.api.options import Options, TariffLike
 from qlearn.api.race_circuits import (
     BitOrder,
@@ -29,7 +29,7 @@ from qlearn.api.tariffs import DEAR_JOBS, checked_tariff
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
-from qlearn.base.protocols import Arms, Goal
+from qlearn.base.protocols import Arms, Goal, Job
 from qlearn.base.tariff import amount
 from qlearn.base.text import arm_label, printable
 from qlearn.base.views import mirrored_counts
@@ -80,7 +80,7 @@ class _Evidence:
 
     def __init__(self, arms: Arms, goal: Goal, ranking: Ranking, is_priced: bool) -> None:
         self._arms, self._is_mirrored = arms, ranking.mirrored
-        self.race = paired_race(arms, goal)
+        self.race = paired.identify(arms, goal)
         self.history, self.repeats = History(ranking, is_priced), Repeats()
         self.shots, self.cost, self.device_jobs = Counter[int](), 0.0, 0
         #: How often `add` has begun, whether or not it ended.
@@ -92,7 +92,7 @@ class _Evidence:
         if self._is_mirrored:
             counts = [mirrored_counts(request.measurement, outcomes) for request, outcomes in job]
         devices = len({self._arms.job_group(request.arm) for request in requests})
-        self.race.tell(requests, counts, devices)
+        self.race.tell(Job(requests, counts, devices))
         self.repeats.add(job)
         self.device_jobs += devices
         self.cost += self._arms.price(requests)

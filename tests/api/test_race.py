@@ -14,6 +14,7 @@ import pytest
 from support import ENTANGLED_WIRES, entangled_mean, entangled_oracle, most_failures, needs
 
 import qlearn
+from qlearn.algorithms import loop
 from qlearn.algorithms.fixed_confidence import paired
 from qlearn.api.race_repeats import Repeats
 from qlearn.base.views import ArmsView
@@ -35,7 +36,8 @@ def test_it_asks_and_answers_as_best_arm_does(m, rank):
     jobs = []
 
     def watched(arms, goal, rng):
-        return paired.identify(ArmsView(arms, watch=lambda *job: jobs.append(job)), goal, rng)
+        view = ArmsView(arms, watch=lambda *job: jobs.append(job))
+        return loop.standings(paired.identify, view, goal, rng)
 
     options = {"m": m, "tariff": IBM, "rank": rank}
     result = qlearn.top_arms(

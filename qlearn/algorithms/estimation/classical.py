@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from qlearn.algorithms.estimation._sampling import all_shots, settled
-from qlearn.algorithms.paired.precision import Precision
+from qlearn.algorithms.loop import Method, OnView
+from qlearn.algorithms.paired.precision import ValueEstimate
 from qlearn.base.errors import TooManyShotsError
 from qlearn.base.measurements import Amplified, Request
 from qlearn.base.protocols import Arms, Interval
@@ -49,7 +50,7 @@ def check_shots(arms: Arms, epsilon: float, delta: float, multiple: float) -> No
 def price(arms: Arms, epsilon: float, delta: float) -> float:
     """What an estimate of arm 0 costs, or infinity if no device could run so many shots."""
     shots, rewards = shots_for(epsilon, delta), arms.rewards
-    prices = [Precision(arms, rewards, epsilon, delta).price()] if rewards else []
+    prices = [ValueEstimate(arms, rewards, epsilon, delta).price()] if rewards else []
     if shots <= arms.max_shots and not (rewards and rewards.is_encoded):
         prices.append(arms.price([Request(0, Amplified(1), shots)]))
     return min(prices, default=math.inf)
@@ -57,12 +58,13 @@ def price(arms: Arms, epsilon: float, delta: float) -> float:
 
 def estimate(
     arms: Arms, which: Sequence[int], epsilon: float, delta: float, rng: np.random.Generator
-) -> list[Interval]:
+) -> Method | list[Interval]:
     if arms.rewards:
-        values = Precision(ArmsView(arms, which), arms.rewards.of(which), epsilon, delta)
+        view = ArmsView(arms, which)
+        values = ValueEstimate(view, arms.rewards.of(which), epsilon, delta)
         # A reward that is mostly at its two ends is as good as a coin, whose interval is exact.
         if arms.rewards.is_encoded or values.beats(len(which) * shots_for(epsilon, delta)):
-            return values.run()
+            return OnView(values, view)
     check_shots(arms, epsilon, delta, len(which))
     shots = shots_for(epsilon, delta)
     intervals = []

@@ -10,6 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from qlearn.algorithms.estimation import classical
+from qlearn.algorithms.loop import Method
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Request
 from qlearn.base.protocols import Arms, Interval
@@ -19,7 +20,7 @@ NOISE = "any"
 
 def estimate(
     arms: Arms, which: Sequence[int], epsilon: float, delta: float, rng: np.random.Generator
-) -> list[Interval]:
+) -> Method | list[Interval]:
     try:
         return classical.estimate(arms, which, epsilon, delta, rng)
     except OutOfBudgetError as error:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qlearn.algorithms import magnitude
 from qlearn.algorithms.fixed_confidence import shallow
-from qlearn.algorithms.loop import Method
+from qlearn.algorithms.loop import Method, OnView
 from qlearn.algorithms.paired.allocation import Allocation
 from qlearn.algorithms.paired.race import PairedRace
 from qlearn.algorithms.paired.routes import amplified_price
@@ -46,9 +46,8 @@ class HybridRace(Method):
     def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
         assert arms.rewards
         self._arms, self._goal, self._rng = arms, replace(goal, delta=goal.delta / 2), rng
-        self._model, self._prices = ValueModel(arms.rewards), PriceList.of(arms)
-        self._plain = value_race(self._model, self._prices, self._goal)
-        self._circuits = {each[:2] for each in self._model.circuits}
+        self._model = ValueModel(arms.rewards)
+        self._plain = value_race(arms, self._goal, self._model)
         self._amplified: _AmplifiedRest | None = None
         self._has_handed_over, self._plain_queries = False, 0
 
@@ -57,24 +56,24 @@ class HybridRace(Method):
             self._amplified, decision = None, self._plain.decision
             if decision.status:
                 return []
-            requests = _plain_job(self._arms, self._goal, self._model, self._prices, decision)
+            requests = _plain_job(self._arms, self._goal, self._model, self._plain.prices, decision)
             if requests and len(paid := self._arms.affordable(requests)) == len(requests):
                 return paid
         return self._rest().ask()
 
     def reads(self, request: Request) -> bool:
-        if request[:2] in self._circuits:
+        if self._plain.reads(request):
             return not self._has_handed_over
         return not self._plain.decision.status and self._rest().reads(request)
 
     def tell(self, job: Job) -> None:
-        plain = [at for at, each in enumerate(job.requests) if each[:2] in self._circuits]
+        plain = [at for at, each in enumerate(job.requests) if self._plain.reads(each)]
         if not plain:
             self._has_handed_over = True
             self._rest().tell(job)
             return
         requests = [job.requests[at] for at in plain]
-        self._plain.tell(requests, [job.counts[at] for at in plain])
+        self._plain.tell(Job(requests, [job.counts[at] for at in plain], job.parts))
         self._amplified = None
         self._plain_queries += sum(each.queries for each in requests)
 
@@ -148,7 +147,7 @@ class _Following(Tolerance):
         return self.rule.at(self.distance)
 
 
-class _AmplifiedRest(Method):
+class _AmplifiedRest(OnView):
     """The rest of the run by `shallow`, among the contenders of the plain runs."""
 
     def __init__(
@@ -170,23 +169,12 @@ class _AmplifiedRest(Method):
         if isinstance(goal.tolerance, GoodEnough):
             goal = replace(goal, tolerance=_Following(goal.tolerance))
         mirrored = (left >= count).tolist() if arms.rewards.by_magnitude else False
-        self._view = ArmsView(arms, (left % count).tolist(), mirrored=mirrored)
+        view = ArmsView(arms, (left % count).tolist(), mirrored=mirrored)
         self._left, self._goal = left, goal
-        self._race = shallow.identify(self._view, goal, rng)
-        self._asked: list[Request] = []
-
-    def ask(self) -> list[Request]:
-        self._asked = self._race.ask()
-        return list(self._view.passed_on(self._asked))
-
-    def reads(self, request: Request) -> bool:
-        return self._view.is_read_by(self._race.reads, request)
-
-    def tell(self, job: Job) -> None:
-        self._race.tell(self._view.seen(job, self._asked))
+        super().__init__(shallow.identify(view, goal, rng), view)
 
     def standing(self) -> Standing:
-        standing, left, goal = self._race.standing(), self._left, self._goal
+        standing, left, goal = super().standing(), self._left, self._goal
         assert standing.top is not None
         assert standing.contenders is not None
         values, lower, upper = self._before.copy()

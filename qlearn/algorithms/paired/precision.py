@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.paired.allocation import Allocation
+from qlearn.algorithms.paired.bernstein import ValueJob
 from qlearn.algorithms.paired.sizing import PriceList
 from qlearn.algorithms.paired.values import ValueModel
 from qlearn.base.angles import Floats
-from qlearn.base.errors import OutOfBudgetError, TooManyShotsError
-from qlearn.base.protocols import Arms, Interval
+from qlearn.base.errors import TooManyShotsError
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms, Job, Standing
 from qlearn.base.rewards import Rewards
 
 # The first job learns the variances from this share of the shots that their prior calls for.
@@ -24,13 +27,16 @@ _CAUTION, _LAST_JOB, _MARGIN = 0.8, 0.1, 1.04
 _SPARE_NATS = 0.05
 
 
-class Precision:
+class ValueEstimate(Method):
     """A confidence sequence for each arm, whose stake in each job is aimed at ±`epsilon`."""
 
     def __init__(self, arms: Arms, rewards: Rewards, epsilon: float, delta: float) -> None:
         self._arms, self._origin, self._epsilon = arms, rewards.origin, epsilon
         self._model, self._prices = ValueModel(rewards), PriceList.of(arms)
         self._nats, self._taken = math.log(2 / delta), 0
+        self._readable = {each[:2] for each in self._model.circuits}
+        #: The half-width that the next job's stakes aim at.
+        self._width = epsilon
         # For the lower and the upper bound of each arm.
         self._staked, self._log_e = np.zeros((2, 2, len(arms)))
 
@@ -51,15 +57,39 @@ class Precision:
             return True
         if shots * prices.shot.max() < prices.fee(allocation.arms):
             return False
-        self._send(is_evidence=False)
+        if not (requests := self._next_job(is_evidence=False)):
+            return True
+        self._learn(Job(requests, self._arms.measure(requests)))
         return bool(self._to_finish().shots.sum() < shots)
 
-    def run(self) -> list[Interval]:
-        while (self._deficits > 0).any():
-            self._send()
-        return self._intervals()
+    def ask(self) -> list[Request]:
+        return self._next_job(is_evidence=True) if (self._deficits > 0).any() else []
 
-    def _send(self, is_evidence: bool = True) -> None:
+    def reads(self, request: Request) -> bool:
+        return request[:2] in self._readable
+
+    def tell(self, job: Job) -> None:
+        values = self._learn(job)
+        stakes = values.aimed_at(self._width)
+        self._staked[:, values.arms] += stakes[:, 0]
+        self._log_e[:, values.arms] += values.log_e_of_ends(stakes)[..., 0]
+
+    def standing(self) -> Standing:
+        with np.errstate(divide="ignore"):
+            bounds = (self._log_e - self._nats) / self._staked * [[1], [-1]]
+        lower, upper = np.sort(np.clip(self._origin + bounds, 0, 1), axis=0)
+        # The sample mean, moved if need be to within ε of both ends.
+        least = np.maximum(lower, upper - self._epsilon)
+        most = np.minimum(upper, lower + self._epsilon)
+        means = self._origin + self._model.means
+        values = np.where(least <= most, means.clip(least, most), means.clip(lower, upper))
+        return Standing(values, lower, upper, None if (self._deficits > 0).any() else "complete")
+
+    def _learn(self, job: Job) -> ValueJob:
+        self._taken += sum(each.shots for each in job.requests)
+        return self._model.add(job.requests, job.counts, self._deficits > 0)
+
+    def _next_job(self, is_evidence: bool) -> list[Request]:
         arms, prices, taken, allocation = self._arms, self._prices, self._taken, self._to_finish()
         need, left = _MARGIN * allocation.shots.sum(), allocation.most_shots(arms, prices)
         aim = min(need, left)
@@ -77,19 +107,9 @@ class Precision:
                 if taken
                 else max(size, prices.least_size(*allocation.mix, _LONGEST_PILOT * aim))
             )
-        requests = allocation.payable(min(size, aim), arms, prices)
-        if not requests:
-            error = OutOfBudgetError("The budget ran out before the interval was narrow enough.")
-            error.partial = self._intervals()
-            raise error
-        job = self._model.add(requests, arms.measure(requests), self._deficits > 0)
-        self._taken += sum(each.shots for each in requests)
-        if is_evidence:
-            # A budget that cannot reach ±ε goes to the narrowest interval that it can.
-            width = self._epsilon * math.sqrt(max(need / (left + taken), 1))
-            stakes = job.aimed_at(width)
-            self._staked[:, job.arms] += stakes[:, 0]
-            self._log_e[:, job.arms] += job.log_e_of_ends(stakes)[..., 0]
+        # A budget that cannot reach ±ε goes to the narrowest interval that it can.
+        self._width = self._epsilon * math.sqrt(max(need / max(left + taken, 1), 1))
+        return allocation.payable(min(size, aim), arms, prices)
 
     @property
     def _deficits(self) -> Floats:
@@ -101,14 +121,3 @@ class Precision:
         aims = np.tile(self._deficits[which], 2) + _SPARE_NATS
         targets = self._epsilon**2 / (2 * aims)
         return self._model.to_estimate(which).allocate(targets, aims, self._prices)
-
-    def _intervals(self) -> list[Interval]:
-        with np.errstate(divide="ignore"):
-            bounds = (self._log_e - self._nats) / self._staked * [[1], [-1]]
-        lower, upper = np.sort(np.clip(self._origin + bounds, 0, 1), axis=0)
-        # The sample mean, moved if need be to within ε of both ends.
-        least = np.maximum(lower, upper - self._epsilon)
-        most = np.minimum(upper, lower + self._epsilon)
-        means = self._origin + self._model.means
-        values = np.where(least <= most, means.clip(least, most), means.clip(lower, upper))
-        return list(map(Interval, values.tolist(), lower.tolist(), upper.tolist()))

@@ -1,19 +1,20 @@
-"""The ask-and-tell loop that `best_arm` and `qlearn.Race` share."""
+"""The race within jobs, which `best_arm` and `qlearn.Race` share."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qlearn.algorithms.loop import Method
 from qlearn.algorithms.paired.sizing import PriceList
 from qlearn.algorithms.paired.stopping import Decision, Estimates, Job, StoppingRule
 from qlearn.algorithms.sequential.e_values import Indices
+from qlearn.base import protocols
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts, Request
-from qlearn.base.protocols import Arms, Standing, Tolerance
+from qlearn.base.protocols import Arms, Goal, Standing, Tolerance
 
 # A fee is not paid for a last job with less than this share of the shots so far.
 _LAST_JOB = 0.03
@@ -66,20 +67,17 @@ class Model(Protocol):
         """Each arm's estimate, and bounds on its average over the jobs that it ran in."""
 
 
-class PairedRace:
-    """Finds the top `m` arms from jobs of any size, asked for or not."""
+class PairedRace(Method):
+    """Finds the top m arms from jobs of any size, asked for or not.
 
-    def __init__(
-        self,
-        model: Model,
-        prices: PriceList,
-        m: int,
-        delta: float,
-        tolerance: Tolerance,
-        tie_reach: float = 1.0,
-    ) -> None:
-        self._model, self._prices = model, prices
-        self._m, self._delta, self._tolerance = m, delta, tolerance
+    Args:
+        tie_reach: A pair may end as a tie while its estimates are within this many tolerances.
+    """
+
+    def __init__(self, arms: Arms, goal: Goal, model: Model, tie_reach: float = 1.0) -> None:
+        self._arms, self._model, self.prices = arms, model, PriceList.of(arms)
+        m, delta = self._m, self._delta = goal.m, goal.delta
+        self._tolerance, self._readable = goal.tolerance, {each[:2] for each in model.circuits}
         entrants = len(model.estimates.scores)
         self._new_rule = partial(StoppingRule, entrants, m, delta, tie_reach, model.signed)
         self._rule = self._new_rule()
@@ -93,17 +91,19 @@ class PairedRace:
         return self._model.circuits
 
     def ask(self) -> list[Request]:
-        """The next job, which is empty once the race is decided."""
         if self.decision.status:
             return []
-        return self._model.plan(self.decision, self._prices, self._spent)
+        return _worth_sending(self._model.plan(self.decision, self.prices, self._spent), self._arms)
 
-    def tell(self, requests: Sequence[Request], counts: Sequence[Counts], jobs: int = 1) -> None:
-        """Add one round, which took `jobs` jobs."""
+    def reads(self, request: Request) -> bool:
+        return request[:2] in self._readable
+
+    def tell(self, job: protocols.Job) -> None:
+        requests, counts, parts = job
         self._rule.add(self._model.add(requests, counts, self._is_open()))
-        self._spent += self._prices.price(requests)
+        self._spent += self.prices.price(requests)
         self._rounds += 1
-        if jobs > 1:
+        if parts > 1:
             self._assumes = _ACROSS_JOBS
         self._decide()
         # If the same arms lead throughout, this happens only after an error that δ has paid for.
@@ -131,15 +131,6 @@ class PairedRace:
             threshold=self._rule.threshold,
             assumes=self._assumes + _SAME_SIGN * self._model.signed,
         )
-
-    def run(self, arms: Arms) -> Iterator[Standing]:
-        """Send each job through the handle, until the race is decided or nothing more fits."""
-        while requests := _worth_sending(self.ask(), arms):
-            before = arms.jobs
-            self.tell(requests, arms.measure(requests), arms.jobs - before)
-            yield self.standing()
-        if not self.decision.status:
-            yield replace(self.standing(), status="out-of-budget")
 
     def _is_open(self) -> NDArray[np.bool_]:
         """The arms that still need comparing, and any that is out although it seems to lead."""

@@ -22,7 +22,7 @@ from qlearn.algorithms.paired.stopping import Decision, in_steps
 from qlearn.algorithms.sequential.e_values import Indices
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts, Request
-from qlearn.base.protocols import Goal, Tolerance
+from qlearn.base.protocols import Arms, Goal, Tolerance
 from qlearn.base.rewards import Rewards, RewardTable
 
 # These only steer the race, and the guarantee depends on none of them.
@@ -215,6 +215,6 @@ class ValueModel:
         self.estimates = Summary(scores, self._entrants, covariances, self._shots[self._arms])
 
 
-def value_race(model: ValueModel, prices: PriceList, goal: Goal) -> PairedRace:
+def value_race(arms: Arms, goal: Goal, model: ValueModel) -> PairedRace:
     tie_reach = math.inf if isinstance(goal.tolerance, GoodEnough) else 1.0
-    return PairedRace(model, prices, goal.m, goal.delta, goal.tolerance, tie_reach)
+    return PairedRace(arms, goal, model, tie_reach)

@@ -131,22 +131,21 @@ def test_noise_that_two_arms_share_cancels():
 
 
 def test_a_drift_that_all_arms_share_does_not_pass_for_a_gap():
-    from qlearn.algorithms.fixed_confidence.paired import paired_race
-    from qlearn.base.protocols import Goal, Tolerance
+    from qlearn.algorithms.fixed_confidence.paired import identify
+    from qlearn.base.protocols import Goal, Job, Tolerance
 
     oracles = [qlearn.Oracle(turned(angle), reward=SLANTED) for angle in (0.1, 0.2, 0.3)]
     runs, wrong = 9, 0
     with setup_of(oracles, "exact").open({}) as session:
         for seed in range(runs):
             rng, job = np.random.default_rng(seed), 0
-            race = paired_race(session.arms, Goal(1, 0.01, Tolerance(), None))
+            race = identify(session.arms, Goal(1, 0.01, Tolerance(), None))
             while requests := race.ask():
                 job += 1
                 # Both terms rise by 0.1 a job, and the arm of the seed leads by 0.1.
                 chances = [0.3 + 0.05 * (job % 8) + 0.025 * (r.arm == seed % 3) for r in requests]
                 zeros = rng.binomial([r.shots for r in requests], chances).tolist()
-                race.tell(
-                    requests, [{0: n, 1: r.shots - n} for r, n in zip(requests, zeros, strict=True)]
-                )
+                counts = [{0: n, 1: r.shots - n} for r, n in zip(requests, zeros, strict=True)]
+                race.tell(Job(requests, counts))
             wrong += race.standing().top != [seed % 3]
     assert wrong <= most_failures(runs, 0.01)
