@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING
 
 from qlearn.base.errors import InputError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 #: True for a progress bar, False for none, or a function that is told how much is done. With None,
 #: a terminal or a notebook shows a bar while a long call runs.
@@ -21,7 +23,7 @@ class Reporter:
     """Call it with `(done)` or `(done, total)`, as the user's function would be called."""
 
     def __init__(
-        self, function: Callable[..., object] | None = None, bar: tqdm | None = None
+        self, function: Callable[..., object] | None = None, bar: "tqdm | None" = None
     ) -> None:
         self._function, self._bar = function, bar
         self._limit = bar.total if bar is not None else None
@@ -56,6 +58,9 @@ def reporting(progress: Progress, unit: str, total: float | None = None) -> Iter
     elif progress is False or (progress is None and not _is_watched()):
         yield Reporter()
     elif progress is True or progress is None:
+        # Imported here, so that the workers of a study, which show no bar, stay small.
+        from tqdm import tqdm
+
         delay = 0 if progress else _LONG_SECONDS
         style = {"unit": f" {unit}", "unit_scale": True, "leave": bool(progress), "miniters": 0}
         with tqdm(total=total, delay=delay, **style) as bar:

@@ -25,16 +25,26 @@ def slepian(size: int, half_width: float) -> tuple[Floats, float]:
 
     With it comes the chance that a shot, at a random offset, errs by more.
     """
-    # Importing this takes a second, which calls without a window need not wait for.
-    from scipy.signal.windows import dpss
-
     if size > 4 * _LONG_WINDOW and size * half_width < _MOST_STRETCHED_PRODUCT:
-        window = _stretched(dpss(_LONG_WINDOW, size * half_width / np.pi), size)
-        inside = _concentration(window, half_width)
+        window = _stretched(_first_slepian(_LONG_WINDOW, size * half_width / _LONG_WINDOW), size)
     else:
-        (window,), (inside,) = dpss(size, size * half_width / np.pi, Kmax=1, return_ratios=True)
+        window = _first_slepian(size, half_width)
     window.flags.writeable = False
-    return window, float(1 - inside)
+    return window, 1 - _concentration(window, half_width)
+
+
+def _first_slepian(size: int, half_width: float) -> Floats:
+    """The top eigenvector of the tridiagonal matrix that commutes with the concentration's.
+
+    `scipy.signal.windows.dpss` gives the same, but importing it takes a second and 50 MB.
+    """
+    from scipy.linalg import eigh_tridiagonal
+
+    places = np.arange(size, dtype=float)
+    diagonal = ((size - 1) / 2 - places) ** 2 * math.cos(2 * half_width)
+    beside = places[1:] * (size - places[1:]) / 2
+    _, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(size - 1, size - 1))
+    return vectors[:, 0] * np.sign(vectors.sum())
 
 
 def _stretched(window: Floats, size: int) -> Floats:

@@ -1,7 +1,6 @@
 """Studies: grids of instances, methods and devices, run in parallel and stored as they finish."""
 
-from qlearn.experiments.papers import Reproduction, reproduce
-from qlearn.experiments.results import StudyResults, Summary
-from qlearn.experiments.runner import load_results, run_study
+import lazy_loader
 
-__all__ = ["Reproduction", "StudyResults", "Summary", "load_results", "reproduce", "run_study"]
+# Names load on first use, so that a worker holds only the code of its own kind of study.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -152,13 +152,15 @@ class QAALearner(AmplifiedLearner):
         # A rare arm has had longer to drift.
         before = self.uncertainty[at] + weight * weight / ((1 - weight) * xp.sqrt(probability))
         gain = self.uncertainty[at] = before / (before + 1)
-        error = xp.maximum(xp.minimum(loss - average, scale), -scale) * (gain < 1)
-        self.noise = self.noise + (error * error - self.noise) / min(self.count - 1, NOISE_WINDOW)
-        agreement = error * last / (self.noise + (error * error + last * last) / 2 + 1 / UNTRIED)
+        surprise = loss - average
+        error = xp.maximum(xp.minimum(surprise, scale), -scale) * (gain < 1)
+        square = error * error
+        self.noise = self.noise + (square - self.noise) / min(self.count - 1, NOISE_WINDOW)
+        agreement = error * last / (self.noise + (square + last * last) / 2 + 1 / UNTRIED)
         self.weight = xp.minimum(
             xp.maximum(weight + WEIGHT_STEP * agreement, LEAST_WEIGHT), MOST_WEIGHT
         )
-        self.averages[at], self.errors[at] = average + gain * (loss - average), error
+        self.averages[at], self.errors[at] = average + gain * surprise, error
 
 
 class QAA(Policy):

@@ -23,6 +23,8 @@ Index: TypeAlias = Any
 
 #: Arrays are faster than lists from about this many arms.
 MOST_LISTED = 24
+# A call of NumPy takes about as long as accumulating this many numbers.
+_MANY_TRIALS = 150
 
 
 class Arithmetic:
@@ -61,11 +63,12 @@ class Arrays(Arithmetic):
         return vector.argmin(axis=0), *self._columns
 
     def any(self, condition: Number) -> bool:
-        return condition.any() if self._shape else condition
+        return bool(np.count_nonzero(condition) if self._shape else condition)
 
     def draw(self, law: Vector, rng: np.random.Generator) -> Index:
+        # NumPy accumulates one trial at a time. With many trials, adding whole rows is faster.
+        sums = np.array([*accumulate(law)]) if self.trials > _MANY_TRIALS else law.cumsum(axis=0)
         # Scaling by the last sum keeps rounding from picking an arm of probability 0.
-        sums = law.cumsum(axis=0)
         return self.total(sums <= rng.random(self._shape) * sums[-1]), *self._columns
 
     def vector(self, table: Floats) -> Vector:

@@ -27,7 +27,7 @@ def shown(monkeypatch):
 
     def run(stream, call, long_seconds=0):
         monkeypatch.setattr(progress, "_LONG_SECONDS", long_seconds)
-        monkeypatch.setattr(progress, "tqdm", partial(tqdm, mininterval=0))
+        monkeypatch.setattr("tqdm.tqdm", partial(tqdm, mininterval=0))
         monkeypatch.setattr("sys.stderr", stream)
         call()
         return stream.getvalue()
