@@ -1,7 +1,10 @@
 """What earlier releases stored, in today's formats. No other module knows an old format."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 _Line = dict[str, Any]
 
@@ -76,3 +79,75 @@ def _journal_2_to_3(lines: Iterable[_Line], is_priced: bool) -> Iterator[_Line]:
             "cost": line["cost"] if is_priced else None,
         }
         places, follows_sent = first + len(circuits), False
+
+
+def policy_state(state: dict[str, Any], name: str | None) -> dict[str, Any]:
+    """A saved or pickled policy in the present format, with the law that it had.
+
+    `name` is that of the built-in policy, or None for a user's learner. A pickle states no version,
+    so each is known by its keys.
+    """
+    if "joined" in state:
+        return state
+    return _policy_from_2(_policy_from_1(state, name) if "player" in state else state)
+
+
+def _policy_from_2(state: dict[str, Any]) -> dict[str, Any]:
+    shared = {key: state[key] for key in ("horizon", "device", "loss_range", "floor")}
+    silence = [state["progress"][key] for key in ("longest_wait", "unanswered", "silent")]
+    # Version 2 did not note when an arm was added, so each counts as there from the start.
+    return state | {"settings": shared | state["settings"], "silence": silence, "joined": []}
+
+
+def _policy_from_1(state: dict[str, Any], name: str | None) -> dict[str, Any]:
+    old = state["player"]
+    size = state["arms"] if isinstance(state["arms"], int) else len(state["arms"])
+    arms = range(size) if isinstance(state["arms"], int) else state["arms"]
+    learned, clock = dict(old["learner"]), old["rounds"] + 1
+    # Version 1 took the whole range as the scale of the losses.
+    seen = {"count": clock - len(state["pending"]), "clock": clock, "lowest": 0.0, "mean": 0.0}
+    seen |= dict.fromkeys(("largest", "size", "scale"), 1.0)
+    if name == "exp3-p":
+        learned = {"losses": np.negative(learned["gains"]).tolist()}
+    if name == "qaa":
+        (seen["mean"],) = learned.pop("level")
+        gaps = np.subtract(learned["losses"], np.min(learned["losses"])) / clock
+        learned |= {
+            "shift": [1.0],
+            "instability": [0.0],
+            "averages": (seen["mean"] + gaps).tolist(),
+            "uncertainty": [[0.1] * size],
+            "errors": [[0.0] * size],
+            "noise": learned["variance"],
+            "weight": [0.1],
+        }
+    progress = old | {"learner": learned, "losses": {key: [each] for key, each in seen.items()}}
+    progress |= {"longest_wait": 0.0, "unanswered": [], "silent": [], "prepared_for": None}
+    pending = [
+        {
+            "number": number,
+            "arm": arms[place],
+            "probability": probability,
+            "law": [],
+            "arms": [[], None],
+            # Version 1 gave each arm its baseline at the draw. With the drawn arm's probability
+            # for every arm, the update adds the same to all, which changes nothing.
+            "draw": [[place], [[probability] * size], *_draw_notes(name, notes, probability, size)],
+        }
+        for number, (place,), (probability,), *notes in state["pending"]
+    ]
+    return {"saves": {}} | state | {"floor": 0.0, "progress": progress, "pending": pending}
+
+
+def _draw_notes(name: str | None, notes: list[Any], probability: float, size: int) -> list[Any]:
+    if name == "exp3-p":
+        return [[0.0]]
+    if name == "tsallis-inf":
+        return [[0.0 if notes[0][0] else 2.0]]
+    if name == "qaa":
+        (baseline,), (padded,), (gained_share,), (level,) = notes
+        base = max(probability * (1 - gained_share), 1e-30)
+        # The temperature under which the baseline is the one that was used.
+        temperature = max(baseline, 1e-9) * math.sqrt(base) / (1.5 * probability)
+        return [[[base] * size], [temperature], [padded - probability], [level], [gained_share]]
+    return notes

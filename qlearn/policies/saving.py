@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from qlearn.base import upgrades
 from qlearn.base.amplification import PhaseRule
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
-from qlearn.policies import upgrades
 
 Kind = TypeVar("Kind")
 
