@@ -1,5 +1,6 @@
 from . import adapt as adapt
 from . import bounds as bounds
+from . import drivers as drivers
 from . import environments as environments
 from . import examples as examples
 from . import experiments as experiments

@@ -11,6 +11,7 @@ from qlearn.algorithms.estimation.classical import shots_for
 from qlearn.api.estimate import Estimation
 from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.api.options import ArmsLike, Options, TariffLike
+from qlearn.api.price_notes import price_notes
 from qlearn.api.ranking import Rank
 from qlearn.api.selection import Selection
 from qlearn.api.session import Setup
@@ -77,6 +78,7 @@ class DryRun(Result):
         decay: With `mitigate`, the rate at which the noisiest arm's signal was taken to fade.
         no_claim: With `mitigate`, the share of the simulated runs that this decay left without a
             claim.
+        notes: What to know before trusting the costs.
 
     >>> options = {"device": "noisy.mixed", "tariff": "ibm.hardware", "seed": 1}
     >>> plan = qlearn.dry_run([0.5, 0.5], gap=0.02, **options)
@@ -96,6 +98,7 @@ class DryRun(Result):
     has_rewards: bool
     decay: float | None = None
     no_claim: float = 0.0
+    notes: tuple[str, ...] = ()
 
     def columns(self) -> dict[str, Cost]:
         """Each `Cost` that is known, by its title in the table."""
@@ -160,7 +163,7 @@ class DryRun(Result):
                 f"The limit on spending ended {self.cut_short:.0%} of the simulated runs before "
                 "they had an answer."
             )
-        return notes
+        return [*notes, *self.notes]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The counts of the first round, the whole run and the fixed job, with their prices."""
@@ -260,11 +263,12 @@ def dry_run(
     first = simulate(means, most_rounds=1)
     if not first.jobs:
         limit = "The budget" if max_cost is None else "max_cost" if budget is None else "A limit"
-        raise InputError(f"{limit} does not pay for the first round. Raise it, or leave it out.")
-    whole, fixed, cut_short = None, None, 0.0
+        refusal = f"{limit} does not pay for the first round. Raise it, or leave it out."
+        raise InputError(" ".join([refusal, *price_notes(setup, [])]))
+    whole, fixed, cut_short, typical = None, None, 0.0, first
     if is_single or gap is not None:
         runs = [simulate(rng.permutation(means)) for _ in range(_RUNS)]
-        whole = _cost(sorted(runs, key=lambda run: run.cost)[_RUNS // 2], setup)
+        whole = _cost(typical := sorted(runs, key=lambda run: run.cost)[_RUNS // 2], setup)
         cut_short = sum(not run.is_finished for run in runs) / _RUNS
     if batch and sum(each.shots for each in batch) <= MAX_SHOTS:
         run = simulate_run(
@@ -284,6 +288,7 @@ def dry_run(
         has_rewards=setup.rewards is not None,
         decay=max(decays, default=None),
         no_claim=mitigated.without_claim / _RUNS if mitigated else 0.0,
+        notes=price_notes(setup, (circuit for job in typical.jobs for circuit in job)),
     )
 
 

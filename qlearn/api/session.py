@@ -15,6 +15,7 @@ from qlearn.algorithms.paired.grouping import measured_mean
 from qlearn.api.journals import Placement, Steps, digest, open_journal, tag_of
 from qlearn.api.methods import ASSUMPTIONS, Method
 from qlearn.api.options import Options
+from qlearn.api.price_notes import price_notes
 from qlearn.api.ranking import Ranking
 from qlearn.api.results import NOISELESS, ON_DEVICE
 from qlearn.api.tariffs import Allowance
@@ -303,6 +304,7 @@ class Session:
         ledger, replay, conditions = self.ledger, self._replay, self.setup.conditions()
         is_noiseless = self.setup.options.mitigate or self.setup.noise == "none"
         conditions["notes"] += notes + tuple(self._backend.shortcuts)
+        conditions["notes"] += price_notes(self.setup, self.handle.deepest)
         if ledger.lost:
             conditions["notes"] += (_LOST.format(ledger.lost),)
         if replay and replay.unused:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.api.options import ArmsLike, Options, TariffLike
+from qlearn.api.price_notes import price_notes
 from qlearn.api.ranking import Rank
 from qlearn.api.selection import Selection
 from qlearn.api.session import Setup
@@ -14,6 +15,7 @@ from qlearn.api.simulated_run import for_prices, simulate_run
 from qlearn.base import checks, html
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.errors import InputError
+from qlearn.base.measurements import Request
 from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
@@ -73,6 +75,7 @@ class Worth(Comparison, Result):
             no more than `max_cost`. None without that.
         runs: The simulated runs of each default at your gap.
         curve: A `Comparison` for each of nine gaps, with the first six fields of this result.
+        notes: What to know before trusting the quantum cost.
         max_depth, max_cost, overhead, delta: As given.
 
     >>> worth = qlearn.worth_it([0.5, 0.48], tariff="ibm.hardware", runs=2, seed=1)
@@ -89,6 +92,7 @@ class Worth(Comparison, Result):
     max_cost: float | None
     within_max_cost: tuple[float, float] | None
     curve: tuple[Comparison, ...] = field(repr=False)
+    notes: tuple[str, ...] = ()
 
     derived = ("saving",)
 
@@ -121,6 +125,7 @@ class Worth(Comparison, Result):
             self._crossing_in_words(),
             f"The means are of {self.runs:,} simulated runs on a device without noise. The fixed "
             f"job has the plain runs that settle your gap {POWER:.0%} of the time.",
+            *self.notes,
         ]
 
     def _shown(self, cost: float) -> str:
@@ -217,6 +222,8 @@ def worth_it(
         runs = checks.count("runs", runs, 2, 10_000)
         efforts = (runs, runs, 0), (runs, runs, 0)
     rng = checks.generator(seed)
+    # The jobs of one quantum run at the user's own gap.
+    first_run: list[list[Request]] = []
 
     def simulated(means: Floats, fewest: int, most: int, rounds: int) -> Floats:
         """A row for each run, with the quantum and the classical cost."""
@@ -228,6 +235,7 @@ def worth_it(
                 simulate_run(each, task.run, placed, rng, is_limited=False, real_readings=True)
                 for each, task in zip(setups, tasks, strict=True)
             ]
+            first_run[:] = first_run or pair[0].jobs
             costs.append([run.cost for run in pair])
             rounds -= sum(run.rounds for run in pair)
         return np.array(costs)
@@ -268,6 +276,7 @@ def worth_it(
         max_cost=limit,
         within_max_cost=None if limit is None else tuple((samples[0] <= limit).mean(0).tolist()),
         curve=tuple(curve),
+        notes=price_notes(setup, (circuit for job in first_run for circuit in job)),
     )
 
 

@@ -65,6 +65,8 @@ class MeteredArms:
         self.max_shots = MAX_SHOTS if runs_circuits else math.inf
         self.batches = 0
         self._tag = tag
+        #: The circuit with the most queries a shot, among the priced jobs that this call has sent.
+        self.deepest: list[Request] = []
 
     def __len__(self) -> int:
         return len(self._ledger.per_arm)
@@ -209,11 +211,13 @@ class MeteredArms:
         ledger.require(_most(batch))
         if replay and replay.is_closed:
             raise OutOfBudgetError("The journal has gone on to a later step.")
-        if hasattr(self._billing, "shuffled"):  # SHIM
-            batch = self._billing.shuffled(batch, self._shuffler)
+        batch = self._billing.shuffled(batch, self._shuffler)
         prepared = [self._backend.prepare(job.circuits) for job in batch.jobs]
         batch = Batch(list(map(_as_quoted, batch.jobs, prepared)))
         ledger.require(_most(batch))
+        if self.is_priced:
+            circuits = self.deepest + [piece.circuit for piece in batch.pieces]
+            self.deepest = [max(circuits, key=lambda each: each.measurement.queries)]
         # Jobs that run together must keep to `max_cost` together.
         room = ledger.remaining_cost / (batch.ceiling or 1)
         arrived: _Arrived = []
@@ -375,9 +379,9 @@ def _most(batch: Batch) -> Spending:
 
 
 def _as_quoted(job: PlannedJob, ready: PreparedJob) -> PlannedJob:
-    """The provider's own quote settles what the tariff leaves open."""
+    """A provider's quote replaces the tariff's. It is no promise, so it lowers no ceiling."""
     quote = ready.quote()
-    return job if quote is None else job._replace(cost=quote, ceiling=quote)
+    return job if quote is None else job._replace(cost=quote, ceiling=max(quote, job.ceiling))
 
 
 def _missing(requests: Sequence[Request], arrived: _Arrived) -> list[Request]:

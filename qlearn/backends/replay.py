@@ -135,7 +135,7 @@ class Replay:
         self, request: Request, rng: np.random.Generator | None
     ) -> Iterator[tuple[_StoredShots, int, Counts]]:
         stack, missing = self._stacks.get(key_of(request), deque()), request.shots
-        while stack and missing:
+        while stack and (missing or not stack[0].asked):
             stored = stack[0]
             counts, asked = stored.counts, min(stored.asked, missing)
             if counts and asked < stored.asked:
