@@ -83,7 +83,7 @@ def _factors(gate: Operator) -> list[Factor]:
             continue
         for each in portable([part]):
             wires = frozenset(each.wires)
-            unitary = _sentence(type(each), *map(float, each.data)).map_wires(
+            unitary = _sentence(each.name, *map(float, each.data)).map_wires(
                 dict(enumerate(each.wires))
             )
             last = next((at for at in reversed(range(len(fixed))) if fixed[at][0] & wires), None)
@@ -156,7 +156,8 @@ def _from_matrix(gate: Operator) -> Factor:
 
 
 @lru_cache(maxsize=256)
-def _sentence(kind: type[Operator], *angles: float) -> PauliSentence:
+def _sentence(name: str, *angles: float) -> PauliSentence:
+    kind = getattr(qml, name)
     return observables.sentence_of(kind(*angles, wires=range(kind.num_wires)))
 
 

@@ -97,7 +97,12 @@ def follow(function: Callable[[], Any]) -> Followed:
             calls.append(_Call(node, arguments, keywords))
         finally:
             is_inside = False
-        qml.QueuingManager.append(calls[-1])
+        if qml.QueuingManager.active_context() is queue:
+            queue.append(calls[-1])
+        elif qml.QueuingManager.recording():
+            # `qml.adjoint` and `qml.ctrl` collect a function's gates in a queue of their own.
+            for gate in calls[-1].tapes[0].operations:
+                qml.apply(gate)
         return calls[-1].result
 
     try:
@@ -110,7 +115,13 @@ def follow(function: Callable[[], Any]) -> Followed:
             f"The function fails on the QNode's result ({_said(error)}). {_LINEAR_ONLY}"
         ) from error
     items, returned = list(queue.queue), leaves(value)
-    if calls and not all(isinstance(each, _OF_QUANTUM_FUNCTIONS) for each in returned):
+    has_value = not all(isinstance(each, _OF_QUANTUM_FUNCTIONS) for each in returned)
+    if has_value and not calls and not items:
+        raise InputError(
+            "The function returns a value, but applies no gates and calls no QNode. If it is "
+            "compiled or cached, as by jax.jit, give the QNode itself."
+        )
+    if has_value and calls:
         followed = _by_value(function, returned, items, calls)
     else:
         followed = _by_gates(items, calls)

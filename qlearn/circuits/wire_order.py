@@ -28,14 +28,26 @@ class WireOrders:
     #: The wires that the circuit names. Any other reads 0.
     used: list[Any]
 
-    def of_good(self, good: list[str]) -> list[Any]:
+    def without(self, wires: Sequence[Any]) -> "WireOrders":
+        def rest(order: list[Any]) -> list[Any]:
+            return [wire for wire in order if wire not in wires]
+
+        returned = [rest(each) for each in self.returned if rest(each)]
+        used = rest(self.used)
+        return WireOrders(rest(self.default) or used, returned, rest(self.device), used)
+
+    def of(self, good: list[str] | None, reward: Any) -> list[Any]:
+        """The one order that these outcomes, or else this reward function, can mean."""
+        return self._of_reward(reward) if good is None else self._of_good(good)
+
+    def _of_good(self, good: list[str]) -> list[Any]:
         def event(order: list[Any]) -> Hashable:
             fits = len(order) == len(good[0])
             return fits and frozenset(frozenset(zip(order, each, strict=True)) for each in good)
 
         return self._chosen("good", self.returned, event)
 
-    def of_reward(self, reward: Any) -> list[Any]:
+    def _of_reward(self, reward: Any) -> list[Any]:
         orders = self.default, self.device, *self.returned
         live = [wire for wire in self.used if any(wire in each for each in orders)]
 

@@ -16,6 +16,7 @@ from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.gradients import is_traced
 from qlearn.circuits.circuit import Circuit
+from qlearn.circuits.outcomes import bit_strings
 from qlearn.circuits.recording import record
 from qlearn.circuits.tensors import known
 from qlearn.oracles.oracle import Oracle, as_program
@@ -112,6 +113,7 @@ def from_circuit(
             f"index must name wires of the circuit, each once, not {index}. "
             f"Its wires are {recording.wires}."
         )
+    recording.check_not_moved(index)
     others = [wire for wire in recording.wires if wire not in index]
     if not others or success.get("flag") in index:
         raise InputError(
@@ -119,7 +121,11 @@ def from_circuit(
         )
     is_given = success.get("flag") is not None or isinstance(success.get("reward"), Operator)
     if success.get("wires") is None and not is_given and not (program and program.numbering.bits):
-        success["wires"] = [wire for wire in recording.measured if wire in others] or others
+        if success.get("good") is not None:
+            success["good"] = bit_strings(success["good"])
+        success["wires"] = recording.orders.without(index).of(
+            success.get("good"), success.get("reward")
+        )
     oracle = Oracle(program or source, **success)
 
     circuit = oracle.standard()

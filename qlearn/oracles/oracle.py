@@ -114,10 +114,9 @@ class Oracle:
             (wires, good), flag = program.readout(flag, good, wires), None
         read, orders = list(wires or recording.orders.default), recording.orders
         is_unstated = not wires and flag is None and terms is None
-        if is_unstated and good is not None:
-            read = orders.of_good(good := outcomes.bit_strings(good))
-        elif is_unstated:
-            read = orders.of_reward(reward)
+        if is_unstated:
+            good = None if good is None else outcomes.bit_strings(good)
+            read = orders.of(good, reward)
         is_guessed = is_unstated and not recording.measured and read not in orders.returned
         # In one order whatever the reward, so that arms on one state can share their shots.
         idle = sorted(read, key=str) if _is_encoded(terms, read) else read

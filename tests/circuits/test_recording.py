@@ -97,6 +97,7 @@ def collapsing():
         (lambda: [ENERGY(), 0.5][1], {}, "besides its result"),
         (lambda: qml.RY(ENERGY(), 0), {"flag": 0}, "result"),
         (node(lambda: [ENERGY(), qml.probs(0)][1]), {"flag": 0}, "inside another"),
+        (lambda: 0.25, {"reward": qml.Z(0)}, "compiled or cached"),
         (collapsing, {}, "mid-circuit measurement"),
         (collapsing, {"reward": qml.X("b")}, "mid-circuit measurement"),
         (node(lambda: (qml.probs(), qml.expval(qml.X(0)))), {"flag": 0}, "more than one basis"),
@@ -105,6 +106,25 @@ def collapsing():
 def test_what_cannot_be_followed_is_refused_by_name(function, options, message):
     with pytest.raises(InputError, match=message):
         Oracle(function, **options)
+
+
+def test_a_qnode_within_adjoint_or_ctrl_adds_its_gates_there():
+    def undone():
+        BITS(0.4)
+        qml.adjoint(lambda: BITS(0.4))()
+        qml.ctrl(lambda: BITS(2.0), control=2)()
+
+    assert mean(Oracle(undone, good="000")) == pytest.approx(1)
+
+
+def test_a_strong_oracle_reads_bits_in_the_order_that_is_returned():
+    @qml.qnode(qml.device("default.qubit"))
+    def indexed():
+        qml.CNOT([0, 1])
+        return qml.probs(wires=[2, 1]), qml.expval(qml.Z(1))
+
+    angles = qlearn.StrongOracle(indexed, index=[0], good="01").indexed.angles
+    assert np.sin(angles) ** 2 == pytest.approx([0, 1])
 
 
 def test_a_measurement_that_commutes_with_the_reward_is_dropped():
