@@ -62,7 +62,8 @@ def _with_right_exponential(gate: Operator) -> Operator:
     # A Schur form of a normal matrix is diagonal, so the angle's gradient passes through `exp`.
     form, vectors = schur(known(qml.matrix(gate.base, wire_order=gate.wires)), "complex")
     matrix = (vectors * qml.math.exp(gate.coeff * np.diag(form))) @ vectors.conj().T
-    is_right = np.allclose(*qml.math.unwrap([gate.matrix(), matrix]), rtol=0, atol=1e-9)
+    given, right = qml.math.unwrap([gate.matrix(), matrix])
+    is_right = np.allclose(given, right, rtol=0, atol=1e-9)
     return gate if is_right else qml.QubitUnitary(matrix, gate.wires)
 
 
