@@ -1,7 +1,7 @@
 """Arms, devices and methods from a command's arguments."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from qlearn.base.errors import InputError
 from qlearn.base.io.means_table import read_means
-from qlearn.base.io.tables import is_table, parse_number
+from qlearn.base.io.tables import is_table, listed, parse_number
 from qlearn.base.io.user_code import blamed_on, is_reference, load_object
 from qlearn.base.tariff import Tariff
 
@@ -26,14 +26,21 @@ class Given:
     arms: Any
     #: The heading of the column that the means came from.
     column: str | None = None
+    #: The headings of the columns that play no part.
+    unread: Sequence[str] = ()
 
     def explained(self, result: Any) -> Any:
         """The result, saying what was ranked and what was only simulated."""
         if self.column and hasattr(result, "quantity"):
             result = replace(result, quantity=self.column)
         if isinstance(self.arms, dict) and any(isinstance(a, float) for a in self.arms.values()):
-            result = replace(result, notes=(*result.notes, _COINS))
+            result = replace(result, notes=(*result.notes, _COINS, *unread_note(self.unread)))
         return result
+
+
+def unread_note(headings: Sequence[str]) -> tuple[str, ...]:
+    names = listed([repr(heading) for heading in dict.fromkeys(headings)])
+    return (f"These columns were not read: {names}.",) if headings else ()
 
 
 def read_arms(
@@ -42,13 +49,15 @@ def read_arms(
     good: list[str] | None,
     flag: int | None,
     column: str | None,
+    skip: list[str] | None,
 ) -> Given:
     sources = sources or []
     outcomes = [part for item in good for part in item.split(",")] if good else None
     if (good or flag is not None) and all(map(is_table, sources)):
         raise InputError("--good and --flag are for circuits. Name the files, or leave them out.")
-    if column is not None and not any(map(is_table, sources)):
-        raise InputError("--column is for a table. Name a CSV file, or leave it out.")
+    if (column is not None or skip) and not any(map(is_table, sources)):
+        option = "--skip" if skip else "--column"
+        raise InputError(f"{option} is for a table. Name a CSV file, or leave it out.")
     if means is not None:
         if sources:
             raise InputError("Give either --means or files, not both.")
@@ -60,7 +69,10 @@ def read_arms(
             if outcomes or flag is not None:
                 raise InputError(f"{sources[0]} says what succeeds. Leave out --good and --flag.")
             return Given(strong)
-    parts = [(source, _read(source, outcomes, flag, column)) for source in sources]
+    parts = [
+        (each, _from_table(each, column, skip) if is_table(each) else _read(each, outcomes, flag))
+        for each in sources
+    ]
     found = [(source, name, arm) for source, part in parts for name, arm in part.arms.items()]
     uses = Counter(name for _, name, _ in found)
     arms = {name if uses[name] == 1 else f"{source} ({name})": arm for source, name, arm in found}
@@ -72,7 +84,8 @@ def read_arms(
             f"The tables hold different things: {', '.join(map(repr, headings.values()))}. If "
             "they can be compared, give their columns one heading."
         )
-    return Given(arms, next(iter(headings.values()), None))
+    unread = [heading for _, part in parts for heading in part.unread]
+    return Given(arms, next(iter(headings.values()), None), unread)
 
 
 def loaded(name: str | None) -> Any:
@@ -107,10 +120,18 @@ def _mean(text: str) -> float:
     return mean
 
 
-def _read(source: str, good: list[str] | None, flag: int | None, column: str | None) -> Given:
-    if is_table(source):
-        table = read_means(source, column)
-        return Given(table.means, table.column)
+def _from_table(source: str, column: str | None, skip: list[str] | None) -> Given:
+    means, columns = read_means(source, column, skip or ())
+    for heading in columns.sample_sizes():
+        raise InputError(
+            f"{source}: {heading!r} may be the number of trials behind each value. If it is, head "
+            "it shots, and `qlearn best-arm` weighs the evidence. If not, leave it out with "
+            f"--skip {heading!r}, and the values are simulated as exact means."
+        )
+    return Given(means, columns.heading or None, columns.unread())
+
+
+def _read(source: str, good: list[str] | None, flag: int | None) -> Given:
     if is_reference(source):
         return Given(_from_python(source, good, flag))
     if source.lower().endswith((".xlsx", ".xls", ".ods")):

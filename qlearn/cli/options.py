@@ -67,6 +67,10 @@ Column = Annotated[
     str | None,
     typer.Option("--column", help="The table's column to read: its heading, or its number."),
 ]
+Skip = Annotated[
+    list[str] | None,
+    typer.Option("--skip", help="A column of the table to leave out. It may be repeated."),
+]
 Rank = Annotated[
     ranking.Rank, typer.Option("--rank", case_sensitive=False, help="Which mean is the best.")
 ]

@@ -9,8 +9,9 @@ import numpy as np
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
+from qlearn.base.io.tables import Column
 from qlearn.environments.base import Environment, Step, shuffled
-from qlearn.environments.trace_file import Column, read_costs
+from qlearn.environments.trace_file import read_costs
 
 # One outlier must not squeeze every other loss towards 0, where no policy learns.
 _CAP_PERCENTILE = 99

@@ -10,7 +10,15 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.io.tables import SUMMARY, Table, folded, last_digit, parse_number, read_table
+from qlearn.base.io.tables import (
+    SUMMARY,
+    Column,
+    Table,
+    folded,
+    last_digit,
+    parse_number,
+    read_table,
+)
 from qlearn.environments import trace_long
 
 _INDEX_NAME = re.compile(
@@ -27,6 +35,7 @@ _MOMENT = re.compile(
     r"|^(mon|tue|wed|thu|fri|sat|sun)([a-z]*day)?$",
     re.IGNORECASE,
 )
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # What stands where a cost should be: a number with a unit, or the mark of a missing one.
 _DAMAGED_COST = re.compile(
     r"\W*\d[\d\s,]*\.?[\d\s,]*([^\d.]\D*)?|\W*"
@@ -38,8 +47,6 @@ _SUSPICIOUS_RISE = 8
 # A column's kind is decided on this many rows. Every cost is checked.
 _SAMPLE_ROWS = 1000
 _MOST_ERROR_CODES = 3
-
-Column = str | int
 
 
 class Costs(NamedTuple):
@@ -63,14 +70,11 @@ def read_costs(
     """The arguments are those of `Trace.read`."""
     table, summary_rows = _body(read_table(path))
     markers = [str(marker).strip() for marker in _several(failure)]
-    chosen = list(dict.fromkeys(map(table.find, _several(column))))
     label = None if by is None else table.find(by)
-    unwanted = set(map(table.find, _several(skip)))
-    if both := [each for each in chosen if each == label or each in unwanted]:
-        raise InputError(f"{table.names(both)} is named for two purposes. Name it once.")
-    filled = np.flatnonzero((table.cells != "").any(axis=0) | (np.array(table.headings) != ""))
-    free = [each for each in filled.tolist() if each not in {label, *chosen, *unwanted}]
+    # The column of providers is set aside as a skipped one is.
+    chosen, free = table.divided(_several(column), _several(skip) + _several(by))
     numeric, times, words = _sort_columns(table, free, index, markers, is_chosen=bool(chosen))
+    _check_oldest_first(table, times)
 
     if label is None and len(chosen) < 2:
         label = trace_long.provider_column(table, words, times, numeric, len(chosen or numeric))
@@ -81,7 +85,7 @@ def read_costs(
     else:
         costs = chosen or _without_summaries(table, costs)
         values, names = _costs(table, costs, markers), list(map(table.name, costs))
-    skipped = [table.name(each) for each in filled.tolist() if each not in {label, *costs}]
+    skipped = [table.name(each) for each in table.filled if each not in {label, *costs}]
     _check_providers(path, names, skipped)
     if failure is None or markers:
         _check_no_marker(path, values)
@@ -151,12 +155,29 @@ def _sort_columns(
     return numeric, times, words
 
 
+def _check_oldest_first(table: Table, times: list[int]) -> None:
+    """Many logs are exported newest first, and would be replayed backwards."""
+    sample = table[:_SAMPLE_ROWS]
+    for column in times:
+        moments: list[Any] = sample.coded(column)[0]
+        # ISO dates sort as text. A falling column of numbers may be a mere index.
+        if not all(map(_ISO_DATE.match, moments)):
+            is_time = re.search("time|date", folded(table.headings[column]))
+            moments = list(map(parse_number, moments)) if is_time else []
+        if len(moments) > 2 and None not in moments and moments == sorted(moments, reverse=True):
+            name = table.name(column)
+            raise InputError(
+                f"{table.source}: {name!r} falls from row to row, so the newest row seems to come "
+                f"first. Sort the rows from oldest to newest. To replay them as they are, give "
+                f"--skip {name!r} (skip= in Python)."
+            )
+
+
 def _is_words(table: Table, column: int, markers: list[str]) -> bool:
     """Whether it holds labels or notes, and nothing that was meant as a cost."""
-    cells = table.cells[:, column]
-    if len(cells) < 2 or parse_number(cells[0]) is not None:
+    if len(table) < 2 or parse_number(table.cells[0, column]) is not None:
         return False
-    distinct = set(cells.tolist()) - {""}
+    distinct = set(table.coded(column)[0]) - {""}
     is_failures = set(map(str.casefold, distinct)) <= set(map(str.casefold, markers))
     return not is_failures and not any(map(_DAMAGED_COST.fullmatch, distinct))
 

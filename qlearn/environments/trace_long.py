@@ -6,9 +6,8 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.io.tables import Table, folded, listed
+from qlearn.base.io.tables import NOTES, Table, folded, listed
 
-_NOTES = re.compile(r"(note|remark|comment)s?|status")
 _NUMBERED_PROVIDER = re.compile(r"(provider|server|node|host|arm|backend|device)( ?(id|no))?")
 # Rows that fill this share of the grid of times and providers were taken at common times.
 _FULL_GRID = 0.75
@@ -38,7 +37,7 @@ def provider_column(
 def cost_column(table: Table, label: int, columns: list[int]) -> int:
     if len(columns) == 1:
         return columns[0]
-    name, providers = table.name(label), listed(sorted(_coded(table, label)[0]))
+    name, providers = table.name(label), listed(sorted(table.coded(label)[0]))
     others = [each for each in range(len(table.headings)) if each != label]
     raise InputError(
         f"{table.source} is in long form: by its column {name!r}, the providers are {providers}. "
@@ -51,12 +50,12 @@ def widened(
     table: Table, label: int, times: list[int], costs: Floats, gaps_fail: bool
 ) -> tuple[Floats, list[str]]:
     """The costs shaped (rounds, providers), and the providers' names in sorted order."""
-    names, providers = _coded(table, label)
+    names, providers = table.coded(label)
     counts = np.bincount(providers)
-    _check_labels(table, label, names, providers)
+    _check_labels(table, label)
     order = sorted(range(len(names)), key=names.__getitem__)
     for column in times:
-        moments, rounds = _coded(table, column)
+        moments, rounds = table.coded(column)
         if not _is_grid(rounds, providers):
             continue
         grid = np.full((len(moments), len(names)), np.inf if gaps_fail else np.nan)
@@ -74,13 +73,6 @@ def widened(
     return np.column_stack(spread), sorted(names)
 
 
-def _coded(table: Table, column: int) -> tuple[list[str], np.ndarray]:
-    """The column's distinct cells in the order of the file, and each row's place among them."""
-    places: dict[str, int] = {}
-    codes = [places.setdefault(cell, len(places)) for cell in table.cells[:, column].tolist()]
-    return list(places), np.array(codes)
-
-
 def _is_grid(rounds: np.ndarray, providers: np.ndarray) -> bool:
     width = providers.max() + 1
     is_full = len(rounds) >= _FULL_GRID * (rounds.max() + 1) * width
@@ -89,10 +81,9 @@ def _is_grid(rounds: np.ndarray, providers: np.ndarray) -> bool:
 
 def _has_labels(table: Table, column: int, is_needed: bool) -> bool:
     """Whether nearly every row has one of a few words, unlike a column of notes."""
-    if _NOTES.fullmatch(folded(table.headings[column])):
+    if NOTES.fullmatch(folded(table.headings[column])):
         return False
-    cells = table.cells[:, column]
-    distinct = len(set(cells.tolist()) - {""})
+    cells, distinct = table.cells[:, column], len(set(table.coded(column)[0]) - {""})
     most = len(cells) - 1 if is_needed else 0.6 * len(cells)
     return 2 <= distinct <= most and bool(np.mean(cells != "") > 0.75)
 
@@ -100,17 +91,18 @@ def _has_labels(table: Table, column: int, is_needed: bool) -> bool:
 def _has_numbered_labels(table: Table, column: int, times: list[int]) -> bool:
     if not (table.parsed(column, slice(1000)) % 1 == 0).all():
         return False
-    codes = _coded(table, column)[1]
+    codes = table.coded(column)[1]
     counts = np.bincount(codes)
     if len(counts) < 2 or counts.min() < 2:
         return False
     if _NUMBERED_PROVIDER.fullmatch(folded(table.headings[column])):
         return bool(counts.min() >= counts.max() / 10)
-    return any(_is_grid(_coded(table, each)[1], codes) for each in times)
+    return any(_is_grid(table.coded(each)[1], codes) for each in times)
 
 
-def _check_labels(table: Table, column: int, names: list[str], providers: np.ndarray) -> None:
+def _check_labels(table: Table, column: int) -> None:
     """A slip in a name must not make a provider of its own."""
+    names, providers = table.coded(column)
     counts = np.bincount(providers)
     spellings: dict[str, str] = {}
     for place in np.argsort(-counts, kind="stable"):

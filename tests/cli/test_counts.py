@@ -43,8 +43,37 @@ def test_jobs_may_be_rows_or_files(cli, table):
     assert cli("best-arm", *parts).out == whole.out
 
 
+def test_an_id_is_one_job_in_whichever_files_it_stands(cli, table):
+    first, both = table(HEADER + FIRST, "first.csv"), table(HEADER + FIRST + SECOND, "both.csv")
+    whole = cli("best-arm", both).out
+    assert cli("best-arm", first, both).out == whole
+    rows = (FIRST + SECOND).splitlines(keepends=True)
+    by_arm = [table(HEADER + "".join(r for r in rows if arm in r), f"{arm}.csv") for arm in "abc"]
+    assert cli("best-arm", *by_arm).out == whole
+    other = table(HEADER + SECOND.replace("2,", "1,"), "other.csv")
+    assert "gives 'a' 412 of 500 shots in the job '1'" in cli("best-arm", first, other).err
+
+
+def test_a_copy_under_another_id_or_none_is_refused(cli, table):
+    first, again = table(HEADER + SECOND), SECOND.replace("2,", "02,")
+    for text in HEADER + again, (HEADER + SECOND).replace("job,", "").replace("2,", ""):
+        assert (
+            "copy.csv repeats the very counts"
+            in cli("best-arm", first, table(text, "copy.csv")).err
+        )
+    assert "8,000 queries" in cli("best-arm", table(HEADER + SECOND + again)).out
+
+
+def test_skip_settles_which_column_names_the_arms(cli, table):
+    path = table("job,chip,ansatz,hits,shots\n1,x,a,80,99\n1,y,b,9,99\n2,y,a,81,99\n2,x,b,8,99")
+    assert "any of 'chip', 'ansatz'" in cli("best-arm", path).err
+    assert "separated: a" in cli("best-arm", path, "--skip", "chip").out
+
+
 def test_a_slip_in_a_name_makes_no_new_arm_or_job(cli, table):
     assert "may be one arm" in cli("best-arm", table(HEADER + FIRST + SECOND.upper())).err
+    resaved = HEADER + "1,01,4,9\n1,02,5,9\n2,1,4,9\n2,2,6,9\n"
+    assert "'circuit 01' and 'circuit 1' may be one arm" in cli("best-arm", table(resaved)).err
     assert "no arms' names" in cli("best-arm", table("job,successes,shots\n1,4,9\n1,5,9\n")).err
     assert "separated: A" in cli("best-arm", table(HEADER + "x,a,1,99\nX,A,90,99\n")).out
 

@@ -179,3 +179,11 @@ def test_the_command_and_a_study_take_the_options_of_a_simulation(cli, tmp_path,
         study | {"environments": [[[7.0, 9.0], [9.0, 7.0]] * 10]}, workers=0
     ).rows()
     assert row["loss"] - row["regret"] == pytest.approx(7 * 20)
+
+
+@pytest.mark.parametrize("times", [(30, 20, 10), ("2025-02-11", "2025-02-03", "2025-01-28")])
+def test_a_trace_with_its_newest_row_first_is_refused(write, times):
+    path = write("time,a,b\n{},.5,.25\n{},.75,.1\n{},.3,.9".format(*times))
+    with pytest.raises(InputError, match="newest row seems to come first"):
+        Trace.read(path)
+    assert Trace.read(path, skip="time").losses == pytest.approx(np.array(LOSSES))

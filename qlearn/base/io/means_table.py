@@ -1,7 +1,7 @@
-"""A table with a row for each arm: its mean, or the shots that were run and their successes."""
+"""A table with a row for each arm: what each of its columns holds, and the arms' means."""
 
 import re
-import unicodedata
+from collections.abc import Sequence
 from os import PathLike
 from typing import NamedTuple
 
@@ -9,91 +9,195 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.io.tables import SUMMARY, Table, folded, last_digit, parse_number, read_table
+from qlearn.base.io.tables import NOTES, SUMMARY, Column, Table, folded, parse_number, read_table
 
-_SHOTS = re.compile(r"(.*\W)?(n|num)?shots\b.*|((n|num|total) ?)?(trials|samples|runs)|n|total")
-_SUCCESSES = re.compile(r"((n|num|number of) ?)?(successes|hits|counts?)")
+# Each of these matches a whole heading, after `folded`.
+SUCCESSES = re.compile(r"((n|num|number of) ?)?(successes|hits|counts?)")
+_SHOTS = re.compile(
+    r"(.*\W)?(n|num)?shots\b.*|((n|num|number of|total) ?)?(trials|samples|runs)|n|total"
+    r"|sample size"
+)
 _JOB = re.compile(r"(job|batch)( ?(id|no|number))?")
+_MEAN = re.compile(r"mean( ?\W*%\W*)?")
 _ROW_NUMBER = re.compile(r"|#|unnamed: 0|index|row|no|id")
 _STAMP = re.compile(
     r"(.* )?(date|time|datetime|timestamp|created|submitted)( .*)?|(task|run)( ?id)?"
 )
-_EXPECTATION = re.compile(
-    r".*(\bexp ?val|expectation|energy|parity|magneti[sz]ation|[<⟨].+[>⟩]).*|evs?"
+# Whole numbers that describe a circuit, and so are no sample size.
+_PROPERTY = re.compile(
+    r"(.*\W|n|num)?((qubit|wire|layer|gate|cnot|parameter|step)s?|cx|cz|depth|seed|version|year)"
+    r"( count)?|p"
 )
+# "95% interval" and "top 5%" state no unit.
+_PER_CENT = re.compile(r"(?<!\d)(?<!\d )%|\b(per ?cent(age)?|pct)\b")
+_OTHER_UNIT = re.compile(
+    r"‰|‱|\b(per ?mille?|pp[mb]|bps?|thousands?|millions?|per 10+|1e ?\d+)\b|[(\[][km][)\]]"
+    r"|(\b|x)10 ?[\^−]|[x×] ?1[0e]"
+)
+_WHOLE_NUMBER = re.compile(r"\d+([.,]0+)?|[1-9]\d{0,2}([^\w]\d{3})+")
 _BROKEN_MEAN = re.compile(r"|-|nan|n/?a|null|none|#.*[!?a]|.{0,2}[.,]\d.*", re.IGNORECASE)
-_MOST_SHOTS = 10**15
 
 
 class ObservedCountsError(InputError):
     """A table holds counts where true means are needed."""
 
 
+class ArmColumns(NamedTuple):
+    """The purpose of each column of a table."""
+
+    table: Table
+    value: int
+    shots: int | None
+    job: int | None
+    #: Those that could name the arms, the likeliest first. The rest of them are not read.
+    others: list[int]
+
+    @property
+    def heading(self) -> str:
+        return self.table.headings[self.value]
+
+    @property
+    def is_per_cent(self) -> bool:
+        return bool(_PER_CENT.search(folded(self.heading)))
+
+    def numbers(self, column: int) -> Floats:
+        """As fractions, if the heading says per cent. Any other multiple is refused."""
+        heading, values = folded(self.table.headings[column]), self.table.numbers(column)
+        if _OTHER_UNIT.search(heading):
+            raise InputError(
+                f"{self.table.source}: the heading {self.table.names([column])} seems to scale its "
+                "numbers. Write them in full or in per cent, and take the scale off the heading."
+            )
+        if _PER_CENT.search(heading):
+            return np.where(self.table.has_per_cent_sign(column), values, values / 100)
+        return values
+
+    def names(self) -> list[str]:
+        """The arm of each row, as it is written."""
+        table = self.table
+        if not self.others:
+            if self.job is not None:
+                raise InputError(
+                    f"{table.source} has jobs and no arms' names. Add a column of names."
+                )
+            return [f"arm {row}" for row in range(len(table))]
+        column = self.others[0]
+        names, heading = table.cells[:, column].tolist(), table.headings[column]
+        # A row of totals may have its label in the first column, and no name.
+        labelled = column if names[-1] else 0
+        if SUMMARY.fullmatch(label := table.cells[-1, labelled]):
+            raise InputError(
+                f"{table.place(-1, labelled)}: {label!r} looks like a summary. Remove the row, or "
+                "rename it."
+            )
+        table.require(column, table.cells[:, column] != "", "is no name. Give the arm one.")
+        if self.job is None:
+            remedy = (
+                "Give each arm its own name. For counts from several jobs, add a column headed job."
+            )
+            table.require(column, is_first(table.coded(column)[1]), f"is there twice. {remedy}")
+        if heading and _is_numeric(table, column):
+            # "qubit 1" says more than "1".
+            noun = heading.lower() if heading[1:].islower() else heading
+            return [f"{noun} {name}" for name in names]
+        return names
+
+    def unread(self) -> list[str]:
+        """The headings of the columns that play no part, apart from row numbers."""
+        table = self.table
+        return [table.name(each) for each in self.others[1:] if not _is_row_number(table, each)]
+
+    def sample_sizes(self) -> list[str]:
+        """The headings of the columns that may say on how many trials each row's value rests."""
+        table = self.table
+
+        def may_be(column: int) -> bool:
+            heading = folded(table.headings[column])
+            if any(each.fullmatch(heading) for each in (_ROW_NUMBER, _STAMP, _PROPERTY)):
+                return False
+            cells = set(table.coded(column)[0]) - {"", "0", "1"}
+            return bool(cells) and all(map(_WHOLE_NUMBER.fullmatch, cells))
+
+        # Numbers are taken for names without a doubt only if there is nothing else.
+        columns = self.others if self.unread() else []
+        return [table.name(column) for column in columns if may_be(column)]
+
+    def rival_names(self) -> list[int]:
+        """The columns of which each could name the arms, if there are several."""
+        table = self.table
+        jobs = np.zeros(len(table), int) if self.job is None else table.coded(self.job)[1]
+
+        def could_name(column: int) -> bool:
+            heading, (labels, codes) = folded(table.headings[column]), table.coded(column)
+            if any(each.fullmatch(heading) for each in (_ROW_NUMBER, _STAMP, NOTES)):
+                return False
+            # An arm is in a job once, and most arms are in several jobs if there are several.
+            recurs = len(labels) <= 0.6 * len(table)
+            if _is_numeric(table, column) and not (recurs and _is_numbering(table.parsed(column))):
+                return False
+            return len(labels) > 1 and all(labels) and is_first(jobs * len(labels) + codes).all()
+
+        rivals = [column for column in self.others[1:] if could_name(column)]
+        return sorted([self.others[0], *rivals]) if rivals else []
+
+
 class MeansTable(NamedTuple):
-    #: The heading of the column that was read, if it has one.
-    column: str | None
     means: dict[str, float]
+    columns: ArmColumns
 
 
-class CountsTable(NamedTuple):
-    column: str | None
-    #: For each job, in the file's order, the successes and shots of the arms that it ran.
-    jobs: list[dict[str, tuple[int, int]]]
-    #: Whether the successes were worked out from rates.
-    from_rates: bool
-
-
-def read_means(path: str | PathLike[str], column: str | int | None = None) -> MeansTable:
-    """As `read_arm_table`, where observed counts are of no use."""
-    table = read_arm_table(path, column)
-    if isinstance(table, CountsTable):
+def read_means(
+    path: str | PathLike[str], column: Column | None = None, skip: Sequence[Column] = ()
+) -> MeansTable:
+    """The arguments are those of `read_columns`. A table of observed counts is refused."""
+    columns = read_columns(path, column, skip)
+    if columns.shots is not None:
         raise ObservedCountsError(
             f"{path} has a column of shots, so it holds observed counts and not true means. "
             "Simulating them would claim evidence that was never gathered. `qlearn best-arm` "
             "takes them as data. To simulate them all the same, remove that column."
         )
-    return table
+    values, names = columns.numbers(columns.value), columns.names()
+    remedy = "Write 0.5 or 50%. For counts, add a column headed shots."
+    is_mean = (values >= 0) & (values <= 1)
+    columns.table.require(columns.value, is_mean, f"is outside [0, 1]. {remedy}")
+    return MeansTable(dict(zip(names, values.tolist(), strict=True)), columns)
 
 
-def read_arm_table(
-    path: str | PathLike[str], column: str | int | None = None
-) -> MeansTable | CountsTable:
-    """Counts if the table has a column of shots, and otherwise means.
+def read_columns(
+    path: str | PathLike[str], column: Column | None = None, skip: Sequence[Column] = ()
+) -> ArmColumns:
+    """The table in a file, with the purpose of each column.
 
-    `column` is the heading or the number of the column to read. It is needed if several hold
-    numbers, unless one is headed "mean".
+    `column` is the one to rank. It is needed if several hold numbers, unless one is headed "mean"
+    or "successes". The columns in `skip` are left out.
     """
     whole = table = read_table(path)
     first = whole.cells[0].tolist()
     # A lone name above wider rows is an arm without its mean.
     if any(first[1:] or first) and all(parse_number(cell) is None for cell in first):
         table = whole.with_header()
-    chosen = None if column is None else table.find(column)
-    shots = _headed(table, _SHOTS, beside=chosen)
-    job = None if shots is None else _headed(table, _JOB, beside=chosen)
-    filled = np.flatnonzero((table.cells != "").any(axis=0)).tolist()
-    free = [each for each in filled if each not in (shots, job)]
-    if chosen is None:
-        chosen = _value_column(table, free, has_shots=shots is not None)
-    heading = table.headings[chosen]
-    if table is not whole and column is None and _BROKEN_MEAN.fullmatch(heading):
+    named, free = table.divided([] if column is None else [column], skip)
+    shots = _headed(table, _SHOTS, free)
+    job = None if shots is None else _headed(table, _JOB, free)
+    free = [each for each in free if each not in (shots, job) and table.cells[:, each].any()]
+    value = named[0] if named else _value_column(table, free, has_shots=shots is not None)
+    if table is not whole and column is None and _BROKEN_MEAN.fullmatch(table.headings[value]):
         # That is an arm whose mean is missing or mistyped, and not a header.
-        whole.numbers(chosen)
-    values = table.numbers(chosen)
-    names = _names(table, [each for each in free if each != chosen], job)
-    if shots is None:
-        remedy = "Write 0.5 or 50%. For counts, add a column headed shots."
-        _require(table, chosen, (values >= 0) & (values <= 1), f"is outside [0, 1]. {remedy}")
-        return MeansTable(heading or None, dict(zip(names, values.tolist(), strict=True)))
-    return _counts(table, names, chosen, shots, job)
+        whole.numbers(value)
+    others = _likeliest_names_first(table, [each for each in free if each != value], job)
+    return ArmColumns(table, value, shots, job, others)
 
 
-def _headed(table: Table, pattern: re.Pattern[str], beside: int | None = None) -> int | None:
-    found = [
-        column
-        for column, heading in enumerate(table.headings)
-        if column != beside and pattern.fullmatch(folded(heading))
-    ]
+def is_first(codes: np.ndarray) -> np.ndarray:
+    """For each entry, whether no earlier one equals it."""
+    found = np.zeros(len(codes), dtype=bool)
+    found[np.unique(codes, return_index=True)[1]] = True
+    return found
+
+
+def _headed(table: Table, pattern: re.Pattern[str], columns: list[int]) -> int | None:
+    found = [column for column in columns if pattern.fullmatch(folded(table.headings[column]))]
     if len(found) > 1:
         raise InputError(f"{table.source} has both {table.names(found)}. Keep one, or rename it.")
     return found[0] if found else None
@@ -105,8 +209,8 @@ def _value_column(table: Table, columns: list[int], has_shots: bool) -> int:
         raise InputError(
             f"{table.source} has no row with a number to rank. Write rows such as: first,0.5"
         )
-    for heading in (_SUCCESSES,) * has_shots + (re.compile("mean"),):
-        if (named := _headed(table, heading)) is not None:
+    for heading in (SUCCESSES,) * has_shots + (_MEAN,):
+        if (named := _headed(table, heading, columns)) is not None:
             return named
     # Arms may be known by number: in the first column, or in any if no words name them.
     labels = columns[:1] if len(numeric) < len(columns) else columns
@@ -116,116 +220,39 @@ def _value_column(table: Table, columns: list[int], has_shots: bool) -> int:
         raise InputError(
             f"{table.source} has {len(candidates)} columns of numbers: {table.names(candidates)}. "
             "Say which to rank with --column (column in a study), and add --rank lowest if less "
-            "is better."
+            "is better." + " If one is the number of trials, head it shots." * (not has_shots)
         )
     return candidates[0]
+
+
+def _likeliest_names_first(table: Table, columns: list[int], job: int | None) -> list[int]:
+    """In the file's order, but row numbers, measurements, notes, times and constants come last."""
+    jobs_have_rivals = job is None or not is_first(table.coded(job)[1]).all()
+
+    def doubts(column: int) -> tuple[bool, bool, bool]:
+        heading = folded(table.headings[column])
+        is_measured = _is_numeric(table, column) and not _is_numbering(table.parsed(column))
+        is_constant = jobs_have_rivals and len(table.coded(column)[0]) == 1
+        return (
+            _is_row_number(table, column),
+            is_measured or bool(NOTES.fullmatch(heading)),
+            is_constant or bool(_STAMP.fullmatch(heading)),
+        )
+
+    return sorted(columns, key=doubts) if len(columns) > 1 else columns
+
+
+def _is_row_number(table: Table, column: int) -> bool:
+    is_headed = _ROW_NUMBER.fullmatch(folded(table.headings[column]))
+    return bool(is_headed) and _is_numbering(table.parsed(column))
+
+
+def _is_numeric(table: Table, column: int) -> bool:
+    # The first cell spares a column of words from being parsed.
+    is_number = parse_number(table.cells[0, column]) is not None
+    return is_number and not np.isnan(table.parsed(column)).any()
 
 
 def _is_numbering(values: Floats) -> bool:
     values = values[~np.isnan(values)]
     return bool((values % 1 == 0).all()) and len(np.unique(values)) >= min(len(values), 2) > 0
-
-
-def _names(table: Table, columns: list[int], job_column: int | None) -> list[str]:
-    may_repeat = job_column is not None
-    if not columns:
-        if may_repeat:
-            raise InputError(f"{table.source} has jobs and no arms' names. Add a column of names.")
-        return [f"arm {row}" for row in range(len(table))]
-    jobs = table.cells[:, job_column].tolist() if may_repeat else [""] * len(table)
-    jobs_have_rivals = not _is_first(jobs).all()
-    # Any other column makes better names than the numbers of the rows do. Neither a row's time nor
-    # what all rows share, such as their device, is the name of an arm.
-    column = min(
-        columns,
-        key=lambda each: (
-            _is_numbering(table.parsed(each))
-            and bool(_ROW_NUMBER.fullmatch(folded(table.headings[each]))),
-            _is_measured(table.parsed(each)),
-            bool(_STAMP.fullmatch(folded(table.headings[each])))
-            or (jobs_have_rivals and (table.cells[:, each] == table.cells[0, each]).all()),
-        ),
-    )
-    names, heading = table.cells[:, column].tolist(), table.headings[column]
-    # A row of totals may have its label in the first column, and no name.
-    labelled = column if names[-1] else 0
-    if SUMMARY.fullmatch(label := table.cells[-1, labelled]):
-        raise InputError(
-            f"{table.place(-1, labelled)}: {label!r} looks like a summary. Remove the row, or "
-            "rename it."
-        )
-    _require(table, column, table.cells[:, column] != "", "is no name. Give the arm one.")
-    if heading and not np.isnan(table.parsed(column)).any():
-        # "qubit 1" says more than "1".
-        noun = heading.lower() if heading[1:].islower() else heading
-        names = [f"{noun} {number:.15g}" for number in table.parsed(column)]
-    if not may_repeat:
-        remedy = (
-            "Give each arm its own name. For counts from several jobs, add a column headed job."
-        )
-        _require(table, column, _is_first(names), f"is there twice. {remedy}")
-    return names
-
-
-def _is_measured(values: Floats) -> bool:
-    return not np.isnan(values).any() and not _is_numbering(values)
-
-
-def _counts(
-    table: Table, names: list[str], column: int, shots_column: int, job_column: int | None
-) -> CountsTable:
-    values, shots = table.numbers(column), table.numbers(shots_column)
-    is_count = (shots % 1 == 0) & (shots >= 0) & (shots <= _MOST_SHOTS)
-    _require(table, shots_column, is_count, "is no number of shots. Write a whole number.")
-    heading = folded(table.headings[column])
-    are_whole = (values % 1 == 0).all()
-    from_rates = not (_SUCCESSES.fullmatch(heading) or (are_whole and values.max() > 1))
-    if from_rates:
-        if _EXPECTATION.fullmatch(heading):
-            # Outcomes of ±1 with a mean of 0.1 have eleven times the variance of a rate of 0.1.
-            raise InputError(
-                f"{table.source} has the column {table.names([column])}, and an expectation value "
-                "is no rate of success. Give a column headed successes. For one Pauli word, they "
-                "are the shots that gave +1: shots × (1 + value) / 2."
-            )
-        if are_whole and heading != "mean":
-            remedy = "Head the column successes, or mean."
-            is_clear = (values != 1) | (shots <= 1)
-            _require(table, column, is_clear, f"may be one success or a rate. {remedy}")
-        remedy = "Give the successes, in a column of that heading."
-        _require(table, column, (values >= 0) & (values <= 1), f"is no rate in [0, 1]. {remedy}")
-        successes = (values * shots).round()
-        fits = abs(successes - values * shots) <= shots * (last_digit(values) / 2 + 1e-12)
-        _require(table, column, fits, f"is no share of that row's shots. {remedy}")
-    else:
-        successes = values
-        fits = (values % 1 == 0) & (values >= 0) & (values <= shots)
-        _require(table, column, fits, "is no whole number from 0 to that row's shots. Correct it.")
-
-    labels = [""] * len(table)
-    if job_column is not None:
-        labels = list(map(spelling_aside, table.cells[:, job_column].tolist()))
-        _require(table, job_column, table.cells[:, job_column] != "", "names no job. Name one.")
-        is_new = _is_first(list(zip(labels, names, strict=True)))
-        remedy = "If both rows are of one circuit on one device, add them up. If not, rename one."
-        _require(table, job_column, is_new, f"has that arm twice. {remedy}")
-    jobs: dict[str, dict[str, tuple[int, int]]] = {}
-    for label, name, good, runs in zip(labels, names, successes, shots, strict=True):
-        jobs.setdefault(label, {})[name] = int(good), int(runs)
-    return CountsTable(table.headings[column] or None, list(jobs.values()), from_rates)
-
-
-def spelling_aside(name: str) -> str:
-    """Equal for names that differ only as one name does when it is typed twice."""
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-
-
-def _is_first(keys: list) -> np.ndarray:
-    first: dict[object, int] = {}
-    return np.array([first.setdefault(key, row) == row for row, key in enumerate(keys)])
-
-
-def _require(table: Table, column: int, holds: np.ndarray, otherwise: str) -> None:
-    if not holds.all():
-        row = holds.argmin()
-        raise InputError(f"{table.place(row, column)}: {table.cells[row, column]!r} {otherwise}")

@@ -4,8 +4,8 @@ import csv
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from os import PathLike
@@ -24,6 +24,8 @@ SUMMARY = re.compile(
     r"(grand )?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?)\W*(\(.*\)|\[.*\])?",
     re.IGNORECASE,
 )
+#: The heading of a column of free text, after `folded`.
+NOTES = re.compile(r"(note|remark|comment|description)s?|status")
 _SAMPLE_CHARACTERS = 3000
 # As Python strings, cells take four times the memory that they take in an array.
 _BLOCK_ROWS = 1000
@@ -38,6 +40,9 @@ _GROUPED = re.compile(
 )
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
+#: A column as users name it: by its heading, or by its number from 1.
+Column = str | int
+
 
 @dataclass(frozen=True)
 class Table:
@@ -49,6 +54,7 @@ class Table:
     lines: np.ndarray
     #: Empty where a column has none.
     headings: list[str]
+    _codes: dict[int, tuple[list[str], np.ndarray]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -77,7 +83,7 @@ class Table:
     def place(self, row: Any, column: int) -> str:
         return f"{self.source}, row {self.lines[row]}, column {column + 1}"
 
-    def find(self, wanted: str | int) -> int:
+    def find(self, wanted: Column) -> int:
         """The column with this heading, in any letter case, or else with this number."""
         text, columns = unicodedata.normalize("NFC", str(wanted).strip()), range(len(self.headings))
         found = (
@@ -91,6 +97,40 @@ class Table:
                 f"or the number of one of these: {self.names(list(columns))}."
             )
         return found[0]
+
+    def divided(
+        self, named: Sequence[Column], skip: Sequence[Column]
+    ) -> tuple[list[int], list[int]]:
+        """The `named` columns, and the others that hold anything and are not in `skip`."""
+        chosen, unwanted = list(dict.fromkeys(map(self.find, named))), set(map(self.find, skip))
+        if twice := [each for each in chosen if each in unwanted]:
+            raise InputError(f"{self.names(twice)} is named for two purposes. Name it once.")
+        return chosen, [each for each in self.filled if each not in {*chosen, *unwanted}]
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The columns that have a heading or a cell."""
+        return [
+            at for at, heading in enumerate(self.headings) if heading or self.cells[:, at].any()
+        ]
+
+    def coded(self, column: int) -> tuple[list[str], np.ndarray]:
+        """The column's distinct cells in the order of the file, and each row's place among them."""
+        if column not in self._codes:
+            places: dict[str, int] = {}
+            cells = self.cells[:, column].tolist()
+            codes = np.array([places.setdefault(cell, len(places)) for cell in cells])
+            self._codes[column] = list(places), codes
+        return self._codes[column]
+
+    def require(self, column: int, holds: np.ndarray, otherwise: str) -> None:
+        """Refuse the first cell of the column for which `holds` is false."""
+        if not holds.all():
+            row = holds.argmin()
+            raise InputError(f"{self.place(row, column)}: {self.cells[row, column]!r} {otherwise}")
+
+    def has_per_cent_sign(self, column: int) -> np.ndarray:
+        return np.strings.endswith(self.cells[:, column], "%")
 
     def parsed(self, column: int, rows: Any = slice(None)) -> Floats:
         """The numbers in a column, with NaN for any other cell."""

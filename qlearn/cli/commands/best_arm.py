@@ -16,6 +16,7 @@ def command(
     flag: options.Flag = None,
     means: options.Means = None,
     column: options.Column = None,
+    skip: options.Skip = None,
     rank: options.Rank = "highest",
     top: options.Top = 1,
     delta: options.Delta = 0.05,
@@ -58,12 +59,12 @@ def command(
     if gap is not None and not dry_run:
         raise InputError("--gap goes with --dry-run. Add that, or leave it out.")
     try:
-        given = read_arms(sources, means, good, flag, column)
+        given = read_arms(sources, means, good, flag, column, skip)
     except ObservedCountsError:
         goal: dict[str, Any] = {"m": top, "delta": delta, "tolerance": tolerance, "rank": rank}
         goal["tariff"] = read_tariff(tariff)
         output.show_result(
-            counts.race_so_far(context, sources or [], column, **goal), as_json, plot
+            counts.race_so_far(context, sources or [], column, skip or [], **goal), as_json, plot
         )
         return
     arms = given.arms

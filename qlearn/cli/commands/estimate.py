@@ -19,6 +19,7 @@ def command(
         str | None, typer.Option("--mean", "--means", help="A plain mean in place of a circuit.")
     ] = None,
     column: options.Column = None,
+    skip: options.Skip = None,
     epsilon: Annotated[float, typer.Option(help="The largest error.")] = 0.01,
     delta: options.Delta = 0.05,
     budget: options.Budget = None,
@@ -45,7 +46,7 @@ def command(
     """Estimate how often one circuit succeeds. With no arguments, a built-in QAOA circuit."""
     import qlearn
 
-    given = read_arms([source] if source else None, mean, good, flag, column)
+    given = read_arms([source] if source else None, mean, good, flag, column, skip)
     arms = given.arms
     if source is None and mean is None:
         arms = dict([qlearn.examples.max_cut_oracles().popitem()])

@@ -14,6 +14,7 @@ def command(
     flag: options.Flag = None,
     means: options.Means = None,
     column: options.Column = None,
+    skip: options.Skip = None,
     rank: options.Rank = "highest",
     budget: Annotated[int | None, typer.Option(help="The queries to spend.")] = None,
     tariff: options.Tariff = None,
@@ -31,7 +32,7 @@ def command(
     """Spend a fixed --budget or --max-cost, and name the circuit likeliest to be the best."""
     from qlearn.api.likeliest_best import likeliest_best
 
-    given = read_arms(sources, means, good, flag, column)
+    given = read_arms(sources, means, good, flag, column, skip)
     if not given.arms:
         raise InputError("There are no arms. Name circuits or a table, or give --means 0.5,0.4.")
     result = likeliest_best(

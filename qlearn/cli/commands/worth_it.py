@@ -13,6 +13,7 @@ def command(
     flag: options.Flag = None,
     means: options.Means = None,
     column: options.Column = None,
+    skip: options.Skip = None,
     rank: options.Rank = "highest",
     max_depth: options.MaxDepth = None,
     top: options.Top = 1,
@@ -37,7 +38,7 @@ def command(
     """Compare what the quantum and the classical default would cost, for your rough means."""
     from qlearn.api.worth_it import worth_it
 
-    arms = read_arms(sources, means, good, flag, column).arms
+    arms = read_arms(sources, means, good, flag, column, skip).arms
     if not arms:
         raise InputError("There are no arms. Give your rough means, as in --means 0.5,0.45,0.4.")
     result = worth_it(
