@@ -2,27 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from qlearn.api.ranking import Rank
+from qlearn.backends.allowance import Funds, TariffLike
 from qlearn.backends.devices import DeviceLike
+from qlearn.backends.runs import JournalPath, Steps
 from qlearn.base.checks import Seed
 from qlearn.base.errors import InputError
 from qlearn.base.progress import Progress
-from qlearn.base.tariff import Tariff
 
 if TYPE_CHECKING:
-    from qlearn.api.journals import Steps
     from qlearn.oracles.oracle import Oracle
 
 #: An oracle, a circuit that returns `qml.expval`, or a plain mean.
 ArmLike: TypeAlias = "Oracle | Callable[[], Any] | float"
 #: A list of arms, or a dict of them by name.
 ArmsLike: TypeAlias = "Iterable[ArmLike] | Mapping[Any, ArmLike]"
-#: A tariff, or the name or path of a profile that has one.
-TariffLike: TypeAlias = Tariff | str | PathLike[str] | None
-JournalPath: TypeAlias = str | PathLike[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +36,7 @@ class Options:
     tariff: TariffLike = None
     max_cost: float | None = None
     seed: Seed = None
-    journal: "JournalPath | Steps" = None
+    journal: JournalPath | Steps = None
     progress: Progress = None
     shortcut: bool = True
 
@@ -49,6 +45,10 @@ class Options:
         """Those of a call's `locals()` that are options, and any that the call itself fixes."""
         names = (each.name for each in fields(cls))
         return cls(**{name: arguments[name] for name in names if name in arguments} | fixed)
+
+    @property
+    def funds(self) -> Funds:
+        return Funds(self.budget, self.tariff, self.max_cost)
 
     def __post_init__(self) -> None:
         for name in ("mitigate", "twirl"):

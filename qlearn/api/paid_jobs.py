@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from qlearn.api.journals import tag_of
 from qlearn.backends.devices import DeviceLike
 from qlearn.backends.devices.profiles import shipped_paths
 from qlearn.backends.journal import JournalState, PaidJob, Step
+from qlearn.backends.runs import tag_of
 from qlearn.base import html
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Counts, stored_form

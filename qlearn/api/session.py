@@ -1,9 +1,8 @@
 """What every public call does around its algorithm: devices, noise, budget, seeds and journal."""
 
 import math
-import zlib
 from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from os import PathLike
@@ -12,20 +11,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qlearn.algorithms.paired.grouping import measured_mean
-from qlearn.api.journals import Placement, Steps, digest, open_journal, tag_of
 from qlearn.api.methods import ASSUMPTIONS, Method
 from qlearn.api.options import Options
 from qlearn.api.price_notes import price_notes
 from qlearn.api.ranking import Ranking
 from qlearn.api.results import NOISELESS, ON_DEVICE
-from qlearn.api.tariffs import Allowance
+from qlearn.backends.allowance import Allowance
 from qlearn.backends.backend import Backend
 from qlearn.backends.billing import Billing
 from qlearn.backends.devices.profiles import NOISE_LEVELS
 from qlearn.backends.exact import ExactBackend, is_exact
 from qlearn.backends.handle import MeteredArms
-from qlearn.backends.journal import Journal
 from qlearn.backends.replay import Replay
+from qlearn.backends.runs import digest, open_run
 from qlearn.base import checks
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.errors import InputError
@@ -48,6 +46,7 @@ _SPEED_UP = (
     'noise to "none" for the quantum speed-up. Otherwise, estimate and best_arm can find the '
     "noiseless mean with mitigate."
 )
+_DRY_RUN = "; a dry run shows what to expect"
 _LOST = "{:,} of the queries were sent in jobs whose results were lost."
 _UNUSED = "{:,} of the queries were paid for by earlier calls, and were of no use to {}."
 
@@ -66,7 +65,7 @@ class Setup:
         # Simulated runs each have a handle of their own, and ask for the same circuits.
         self.gate_counts = cache(self._gate_counts)
         self.durations = cache(self._duration)
-        self.allowance = Allowance.checked(options, self.targets, len(arm_set.sources))
+        self.allowance = Allowance.checked(options.funds, self.targets, len(arm_set.sources))
 
         if not isinstance(options.shortcut, bool | np.bool_):
             raise InputError(f"shortcut must be True or False, not {options.shortcut!r}.")
@@ -142,7 +141,9 @@ class Setup:
         given = None if self.options.tariff is None else self.allowance.tariffs[0]
         for target in self.distinct:
             target.connect(given)
-        self.allowance = Allowance.checked(self.options, self.targets, len(self.arm_set.sources))
+        self.allowance = Allowance.checked(
+            self.options.funds, self.targets, len(self.arm_set.sources)
+        )
         if not all(target.local for target in self.distinct):
             for known in self.gate_counts, self.circuits.gate_counts, self.durations:
                 known.cache_clear()
@@ -178,69 +179,37 @@ class Setup:
         They also give the "method", which may differ, and whether it "is_default".
         """
         if paid := [target.name for target in self.distinct if not target.local]:
-            self.allowance.require_limit(paid[0])
+            self.allowance.require_limit(paid[0], "a budget of queries", _DRY_RUN)
         self.connect()
-        options, allowance, run = self.options, self.allowance, dict(settings)
+        options, allowance, settings = self.options, self.allowance, dict(settings)
         header = {
-            "method": run.pop("method", None),
-            "is_default": run.pop("is_default", True),
-            "entropy": int(checks.generator(options.seed).integers(2**63)),
+            "method": settings.pop("method", None),
+            "is_default": settings.pop("is_default", True),
+            "arms": list(map(str, self.arm_set.names)),
         }
-        method, given = header["method"], options.journal
-        with ExitStack() as stack:
-            progress = stack.enter_context(reporting(options.progress, unit, allowance.budget))
-            journal, step = None, 0
-            if paid or (given.path if isinstance(given, Steps) else given) is not None:
-                identities = [stack.enter_context(each.identity()) for each in self.distinct]
-                placement = Placement(self.circuits if self.targets else None, identities)
-                header |= {
-                    "run": run | self._journal_settings(),
-                    "arms": list(map(str, self.arm_set.names)),
-                    "devices": [
-                        target.name
-                        for target in (self.targets if self.distinct[1:] else self.distinct)
-                    ],
-                }
-                journal, step = open_journal(given, header, placement)
-                stack.callback(journal.close)
-                header = journal.steps[step].header
+
+        def describe() -> tuple[dict[str, Any], "ArmCircuits | None"]:
+            return settings | self._journal_settings(), self.circuits if self.targets else None
+
+        with (
+            reporting(options.progress, unit, allowance.budget) as progress,
+            open_run(options.journal, header, options.seed, self.targets, describe) as run,
+        ):
             for arm in range(len(self.targets)):
                 self.circuits.layout(arm)
-            entropy, earlier = header["entropy"], len(journal.steps[step].jobs) if journal else 0
-            # A resumed simulator must not repeat the draws that are already in the journal.
-            world = np.random.default_rng([entropy, 1, earlier])
-            backend = self.backend(world, runs_originals=not header.get("on_first_wires"))
+            backend = self.backend(run.device_rng(), not run.header.get("on_first_wires"))
             backend.watch = progress.add
-            replay = Replay(backend, journal, step) if journal else None
-            ledger = allowance.ledger(len(self.arm_set.sources))
-            # Another method must not repeat the random numbers that chose the stored jobs.
-            salt = [] if header["method"] == method else [zlib.crc32(str(method).encode())]
-            learner = np.random.default_rng([entropy, 0, *salt])
-            chooser = np.random.default_rng([entropy, 2])
-            tag = tag_of(journal) if journal else "qlearn"
-            arms = self.handle(backend, ledger, chooser, allowance, replay, tag)
-            session = Session(self, arms, ledger, learner, progress, replay, backend)
-            try:
-                yield session
-            except BaseException as error:
-                if journal:
-                    error.add_note(_how_to_go_on(journal))
-                raise
-            if journal and not (session.ran_out or isinstance(given, Steps)):
-                journal.finish()
+            replay, ledger = run.replay(backend), allowance.ledger(len(self.arm_set.sources))
+            arms = self.handle(backend, ledger, run.executor_rng(), allowance, replay, run.tag)
+            session = Session(self, arms, ledger, run.method_rng(), progress, replay, backend)
+            yield session
+            run.ran_out = session.ran_out
 
     def _journal_settings(self) -> dict[str, Any]:
-        seed = self.options.seed
-        devices = [
-            (each.name, each.plugin, each.options, each.channels.stored())
-            for each in (target.profile for target in self.targets)
-        ]
         return self.ranking.settings | {
             "oracles": digest([source.fingerprint() for source in self.arm_set.sources]),
-            "devices": digest(devices),
             "noise": self.noise,
             "max_depth": None if math.isinf(self.max_depth) else self.max_depth,
-            "seed": int(seed) if isinstance(seed, int | np.integer) else None,
         }
 
     def conditions(self) -> dict[str, Any]:
@@ -325,13 +294,6 @@ class Session:
             "replayed_queries": replay.replayed if replay else 0,
             **conditions,
         }
-
-
-def _how_to_go_on(journal: Journal) -> str:
-    note = f"Outcomes so far are in {journal.path}. Repeat the call to go on."
-    if any(job.is_pending for job in journal.steps[-1].jobs):
-        note += " Jobs are still with the provider: qlearn.cancel(journal) cancels the queued ones."
-    return note
 
 
 def _targets(devices: list[Any]) -> list["Target"]:

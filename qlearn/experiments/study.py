@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from qlearn.api.tariffs import checked_tariff
+from qlearn.backends.allowance import checked_tariff
 from qlearn.base import checks, plugins
 from qlearn.base.checks import known_keys
 from qlearn.base.errors import InputError

@@ -1,23 +1,32 @@
-"""Which journal a run keeps, and what tells that run from any other."""
+"""Opens a run: its random numbers, which journal it keeps, and what tells it from any other."""
 
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import closing, suppress
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
+from qlearn.backends.backend import Backend
 from qlearn.backends.journal import Journal, JournalState, Line
+from qlearn.backends.replay import Replay
+from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
 from qlearn.base.text import printable
 
 if TYPE_CHECKING:
     from qlearn.backends.arm_circuits import ArmCircuits
+    from qlearn.backends.devices.target import Target
+
+JournalPath: TypeAlias = str | PathLike[str] | None
 
 JOURNAL_FOLDER = "qlearn-journals"
 
@@ -27,7 +36,7 @@ class Steps:
     """One journal for a run of several calls. Give it to each as its `journal`, then `end_step`."""
 
     #: The user's, or else the default one once a step has needed it.
-    path: str | PathLike[str] | None = None
+    path: JournalPath = None
     number: int = 0
     #: What an earlier process gave `end_step` for the step that has just run.
     kept: Line | None = None
@@ -43,7 +52,95 @@ class Steps:
         self.kept = None
 
 
-def open_journal(given: Any, header: Line, placement: "Placement") -> tuple[Journal, int]:
+@dataclass
+class OpenRun:
+    """A run under way. All its random numbers follow from the entropy in its `header`."""
+
+    #: The journal's, if an earlier call began the run.
+    header: Line
+    method: Any
+    journal: Journal | None = None
+    step: int = 0
+    #: Set this if a limit on spending ended the run, so that its journal stays open to more.
+    ran_out: bool = False
+
+    @property
+    def tag(self) -> str:
+        return tag_of(self.journal) if self.journal else "qlearn"
+
+    def replay(self, backend: Backend) -> Replay | None:
+        return Replay(backend, self.journal, self.step) if self.journal else None
+
+    def method_rng(self) -> np.random.Generator:
+        """Another method must not repeat the random numbers that chose the stored jobs."""
+        is_same = self.header["method"] == self.method
+        salt = [] if is_same else [zlib.crc32(str(self.method).encode())]
+        return np.random.default_rng([self.header["entropy"], 0, *salt])
+
+    def device_rng(self) -> np.random.Generator:
+        """A resumed simulator must not repeat the draws that are already in the journal."""
+        earlier = len(self.journal.steps[self.step].jobs) if self.journal else 0
+        return np.random.default_rng([self.header["entropy"], 1, earlier])
+
+    def executor_rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.header["entropy"], 2])
+
+
+@contextmanager
+def open_run(
+    given: JournalPath | Steps,
+    header: Line,
+    seed: checks.Seed,
+    targets: Sequence["Target"],
+    describe: Callable[[], tuple[Line, "ArmCircuits | None"]],
+) -> Iterator[OpenRun]:
+    """Keeps a journal if one is `given`, or if a device is not known to be local.
+
+    Args:
+        header: The "method", whether it "is_default", and what else the first call settles.
+        targets: One for each arm.
+        describe: Gives what a journal must share with the run that resumes it, and the arms'
+            circuits. It is called only for a journal, since fingerprints take time.
+    """
+    header = header | {"entropy": int(checks.generator(seed).integers(2**63))}
+    distinct, path = list(dict.fromkeys(targets)), given.path if isinstance(given, Steps) else given
+    if path is None and all(target.local for target in distinct):
+        yield OpenRun(header, header["method"])
+        return
+    with ExitStack() as stack:
+        identities = [stack.enter_context(target.identity()) for target in distinct]
+        settings, circuits = describe()
+        profiles = [target.profile for target in targets]
+        devices = [
+            (each.name, each.plugin, each.options, each.channels.stored()) for each in profiles
+        ]
+        number = int(seed) if isinstance(seed, int | np.integer) else None
+        header |= {
+            "run": settings | {"devices": digest(devices), "seed": number},
+            "devices": [target.name for target in (targets if distinct[1:] else distinct)],
+        }
+        is_ideal = all(target.ideal for target in distinct)
+        placement = Placement(None if is_ideal else circuits, None if is_ideal else identities)
+        journal, step = _open_journal(given, header, placement)
+        stack.callback(journal.close)
+        run = OpenRun(journal.steps[step].header, header["method"], journal, step)
+        try:
+            yield run
+        except BaseException as error:
+            error.add_note(_how_to_go_on(journal))
+            raise
+        if not (run.ran_out or isinstance(given, Steps)):
+            journal.finish()
+
+
+def _how_to_go_on(journal: Journal) -> str:
+    note = f"Outcomes so far are in {journal.path}. Repeat the call to go on."
+    if any(job.is_pending for job in journal.steps[-1].jobs):
+        note += " Jobs are still with the provider: qlearn.cancel(journal) cancels the queued ones."
+    return note
+
+
+def _open_journal(given: Any, header: Line, placement: "Placement") -> tuple[Journal, int]:
     """The journal that the call names or else the default one, and the call's step in it."""
     steps = given if isinstance(given, Steps) else Steps(given)
     if not isinstance(steps.path, str | PathLike | None):
@@ -77,20 +174,19 @@ class Placement:
     """Where the arms run on devices that are not ideal, on which the qubits matter.
 
     Args:
-        circuits: None on the exact backend.
-        identities: The digest of each device's settings.
+        circuits: None on ideal devices, and for QNodes, whose circuits each name their qubits.
+        identities: The digest of each device's settings, or None on ideal devices.
     """
 
-    def __init__(self, circuits: "ArmCircuits | None", identities: list[str]) -> None:
-        is_noisy = circuits and not all(target.ideal for target in circuits.targets)
-        self._circuits = circuits if is_noisy else None
-        self.settings: dict[str, str] = {}
+    def __init__(self, circuits: "ArmCircuits | None", identities: list[str] | None) -> None:
+        self._circuits = circuits
+        self.settings = {"device settings": digest(identities)} if identities else {}
         self._fixed: dict[int, Any] = {}
         if self._circuits:
             placed = list(self._placed())
             self._fixed = {arm: target.fixed_layout(original) for arm, target, original in placed}
             layouts = self._fixed, [original.outline for _, _, original in placed]
-            self.settings = {"device settings": digest(identities), "layouts": digest(layouts)}
+            self.settings["layouts"] = digest(layouts)
 
     def chosen(self) -> list[Any]:
         """A provider's best qubits change with each calibration, so a journal keeps its choice."""
