@@ -50,13 +50,13 @@ def rho(phi: Any, p: Any, xp: Any = np) -> Any:
 
 
 def least_sigma(p: Any) -> Any:
-    return ((1 - 4 * p) * (p < 0.25)) ** 2
+    return ((1.0 - 4.0 * p) * (p < 0.25)) ** 2
 
 
 def paper_sigma(p: Any, disparity: Any) -> Any:
     """Proposition 1: the disparity in [0, 1], mapped onto the range that ς can reach."""
     least = least_sigma(p)
-    return least + (1 - least) * disparity
+    return least + (1.0 - least) * disparity
 
 
 def phase_of(ratio: Any, p: Any, xp: Any = np) -> Any:

@@ -92,7 +92,8 @@ class AmplifiedLearner(BaseLearner):
 
     def law(self) -> Vector:
         base = self.base_law()
-        law = self.amplified(base, *self.target(base))
+        leader, sigma = self.target(base)
+        law = self.amplified(base, leader, sigma)
         return self.from_counts(law) if self.law_shots else law
 
     def target(self, base: Vector) -> tuple[Index, Number]:
@@ -101,9 +102,10 @@ class AmplifiedLearner(BaseLearner):
         return leader, self.sigma(base[leader])
 
     def amplified(self, base: Vector, leader: Index, sigma: Number) -> Vector:
+        # q = ς p, with 1 − ς more on the leader.
         self.plan = base, leader, sigma
         law = self.xp.multiply(base, sigma)
-        law[leader] += 1 - sigma
+        law[leader] += 1.0 - sigma
         return law
 
     def sigma(self, p: Number) -> Number:
@@ -113,8 +115,8 @@ class AmplifiedLearner(BaseLearner):
             return 1.0
         # The mean of the other arms' probabilities over the leader's. A wrong leader may have
         # less than 1/K, and is then not amplified.
-        inverse = 1 / xp.maximum(p, 1 / size)
-        disparity = inverse / size if self.over_all else (inverse - 1) / (size - 1)
+        inverse = 1.0 / xp.maximum(p, 1 / size)
+        disparity = inverse / size if self.over_all else (inverse - 1.0) / (size - 1)
         if self.phase_of is None:
             return amplification.paper_sigma(p, disparity)
         p, disparity = np.atleast_1d(p, np.minimum(disparity, 1.0))

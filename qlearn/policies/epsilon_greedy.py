@@ -1,7 +1,7 @@
 """ε-greedy, and what it shares with UCB."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from qlearn.base import checks
 from qlearn.policies.base import BaseLearner
@@ -12,7 +12,8 @@ from qlearn.policies.vectors import Index, Number, Vector
 class AveragesLearner(BaseLearner):
     """Ranks the arms by their mean loss."""
 
-    stored, sums = ("losses", "told"), None
+    stored: ClassVar[tuple[str, ...]] = "losses", "told"
+    sums = None
 
     def start(self) -> None:
         self.losses, self.told = self.filled(), self.filled()

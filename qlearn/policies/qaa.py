@@ -43,6 +43,8 @@ UNTRIED = 1e100
 
 
 class QAALearner(AmplifiedLearner):
+    """The steps of the table under "The policy" in docs/theory/qaa.md, with its symbols."""
+
     stored = (
         *("losses", "shift", "instability", "debt", "variance"),
         *("averages", "uncertainty", "errors", "noise", "weight"),
@@ -66,6 +68,7 @@ class QAALearner(AmplifiedLearner):
         self.noise, self.weight = number(0.0), number(FIRST_WEIGHT)
 
     def base_law(self) -> Vector:
+        # Temperature: τ = max(s √t/4, A/(16 √K))
         guard = self.instability / (INSTABILITY_PER_TEMPERATURE * math.sqrt(self.arms))
         self.temperature = self.xp.maximum(self.scale * (math.sqrt(self.clock) / 4), guard)
         law, self.next_shift = tsallis_law(self.xp, self.losses, self.temperature, self.shift)
@@ -78,9 +81,9 @@ class QAALearner(AmplifiedLearner):
         p, least, allowance = base[leader], SIGMA_PER_VARIANCE * self.variance, DEBT_ALLOWANCE
         least = xp.maximum(least, LEAST_SHARE)
         gap = averages[leader] - averages[rival]
-        if xp.any(gap > 0):
+        if xp.any(gap > 0.0):
             spread = xp.minimum(uncertainty[leader], 1.0) + xp.minimum(uncertainty[rival], 1.0)
-            error = xp.sqrt(self.noise * (1 - self.weight) * spread)
+            error = xp.sqrt(self.noise * (1.0 - self.weight) * spread)
             has_changed = gap > ERRORS_OF_A_CHANGE * error
             leads = has_changed | (gap > ERRORS_PER_VARIANCE * self.variance * error)
             # The rule treats the tracker's choice as a leader of probability 1.
@@ -88,6 +91,7 @@ class QAALearner(AmplifiedLearner):
             least = xp.where(has_changed, MEMORY_SHARE if self.memory else LEAST_SHARE, least)
             allowance = xp.where(has_changed, CHANGE_ALLOWANCE, allowance)
         sigma = xp.minimum(xp.maximum(self.sigma(p), least), 1.0)
+        # Guard: ς = 1 while the debt D is above M (2 + allowance √(Kt)).
         limit = self.largest * (DEBT_START + allowance * math.sqrt(self.arms * self.clock))
         return leader, xp.where(self.debt <= limit, sigma, 1.0)
 
@@ -113,6 +117,7 @@ class QAALearner(AmplifiedLearner):
                 lambda total, mean: total + xp.minimum(mean, cap), self.losses, averages
             )
             return
+        # Debt: D += (1 − p_a/q_a)(ℓ − m)
         self.debt = self.debt + gained_share * surprise
         if (now := self.count) <= WARM_UP * self.arms:
             self.losses = xp.each(lambda mean: now * xp.minimum(mean, cap), self.averages)
@@ -129,6 +134,8 @@ class QAALearner(AmplifiedLearner):
         gamma: float,
         level: Number,
     ) -> None:
+        # Estimate: L_i += g_i = ((q_i − γ) b_i + [a = i](ℓ − b_i))/(q_i + γ), with the baseline
+        # b_i = min(m, 1.5 τ q_i/√p_i).
         xp, before, reach = self.xp, self.losses[at], MOST_DROP * temperature
         minimum, sqrt = xp.minimum, xp.sqrt
 
@@ -137,26 +144,27 @@ class QAALearner(AmplifiedLearner):
 
         p, q = base[at], law[at]
         baseline = minimum(level, reach * q / sqrt(p))
-        estimate = (loss + baseline * (q - gamma - 1)) / (q + gamma)
+        estimate = (loss + baseline * (q - gamma - 1.0)) / (q + gamma)
         after = before + estimate
         self.losses = xp.each(with_baseline, self.losses, base, law)
         self.losses[at] = after
+        # Instability: A += p g x/(2 + x) + m min(1, m/τ), with x = √p g/τ for the drawn arm.
         step = sqrt(p) * estimate / temperature
         others = level * minimum(level / temperature, 1.0)
-        self.instability = self.instability + p * estimate * step / (2 + step) + others
+        self.instability = self.instability + p * estimate * step / (2.0 + step) + others
 
     def track(self, at: Index, loss: Number, probability: Number) -> None:
         """A Kalman filter's step for one arm. Its weight rises while errors keep their sign."""
         xp, scale, weight = self.xp, self.scale, self.weight
         average, last = self.averages[at], self.errors[at]
         # A rare arm has had longer to drift.
-        before = self.uncertainty[at] + weight * weight / ((1 - weight) * xp.sqrt(probability))
-        gain = self.uncertainty[at] = before / (before + 1)
+        before = self.uncertainty[at] + weight * weight / ((1.0 - weight) * xp.sqrt(probability))
+        gain = self.uncertainty[at] = before / (before + 1.0)
         surprise = loss - average
-        error = xp.maximum(xp.minimum(surprise, scale), -scale) * (gain < 1)
+        error = xp.maximum(xp.minimum(surprise, scale), -scale) * (gain < 1.0)
         square = error * error
         self.noise = self.noise + (square - self.noise) / min(self.count - 1, NOISE_WINDOW)
-        agreement = error * last / (self.noise + (square + last * last) / 2 + 1 / UNTRIED)
+        agreement = error * last / (self.noise + (square + last * last) / 2.0 + 1 / UNTRIED)
         self.weight = xp.minimum(
             xp.maximum(weight + WEIGHT_STEP * agreement, LEAST_WEIGHT), MOST_WEIGHT
         )

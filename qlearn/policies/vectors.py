@@ -89,7 +89,7 @@ class Arrays(Arithmetic):
         return self.number(arms), *self._columns
 
     def arms(self, at: Index) -> Indices:
-        return np.atleast_1d(at[0])
+        return at[0] if self._shape else np.array(at)
 
     def place(self, at: Index) -> int:
         """The arm of a single trial."""
@@ -137,11 +137,11 @@ class Lists(Arithmetic):
     def divide(self, vector: Vector, divisor: float) -> Vector:
         return [each / divisor for each in vector]
 
-    def argmin(self, vector: Vector) -> int:
-        return vector.index(min(vector))
-
     def dot(self, first: Vector, second: Vector) -> float:
         return sum(map(mul, first, second))
+
+    def argmin(self, vector: Vector) -> int:
+        return vector.index(min(vector))
 
     def argmax(self, vector: Vector) -> int:
         return vector.index(max(vector))
