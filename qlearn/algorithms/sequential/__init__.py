@@ -1,7 +1,11 @@
-"""Sequential inference, which stays valid whenever sampling stops.
+"""Anytime-valid inference from Grover-amplified shots on a device without noise.
 
-`race` is the loop: a model turns outcomes into `e_values`, the rule in `stopping` tests them, and
-`allocation` shares out the next batch. `ideal` is the model of a device without noise. It keeps an
-`e_process` for each arm, and chooses its shots with `depths`. docs/theory/sequential.md has the
-proof.
+A shot of depth n succeeds with probability sin²(nθ). For each arm and each θ, `e_process` keeps the
+likelihood ratio M(θ) = Π q(x)/p(x|θ) of a forecast q against θ. It is a test martingale at the true
+θ, so by Ville's inequality it ever reaches 1/δ with probability δ at most (Ramdas, Grünwald, Vovk
+and Shafer, arXiv:2210.01948). docs/theory/sequential.md has the proof.
+
+The guarantee rests on `e_process` and `stopping` alone. `allocation` and `depths` choose the next
+shots, and only the cost depends on them. An arm's *deficit* is the log e-value, in nats, that it
+still lacks.
 """

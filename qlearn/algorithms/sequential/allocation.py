@@ -1,7 +1,9 @@
-"""Which arms the next batch measures, and how much each may spend.
+"""The sampling rule: which arms the next batch measures, and how much each may spend.
 
-Spending is in the units of `Pricing`, which are queries where there is no tariff.
-No guarantee rests on any of this. The constants were tuned on random instances.
+It is a top-two rule: the leaders and their closest challengers are sampled, and the two sides are
+kept in balance. See step 2 of "How a run goes" in docs/theory/sequential.md. Spending is in the
+units of `Pricing`, which are queries without a tariff. The constants were tuned on random
+instances, and no guarantee rests on them.
 """
 
 import math
@@ -17,36 +19,35 @@ from qlearn.algorithms.sequential.stopping import StoppingDecision
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Counts, Request
 
-# An arm's batch, as a share of its queries so far, and the queries that are added to that.
+# An arm that has spent s gets growth × s + extra, so a run takes O(ln s) batches.
 _GROWTH, _GROWTH_RANGE = 0.1, (0.03, 1.0)
 _EXTRA_QUERIES = 2.0
-# An arm's urgency is its deficit, less this many nats for each e-fold of its queries.
+# An arm's urgency is its deficit − this × ln s.
 _DISCOUNT_PER_E_FOLD = 1.2
 # Arms within this many nats of the most urgent one join the batch.
 _URGENCY_WINDOW = 1.0
-# Leaders and others are in balance when this norm of the leaders' queries is this multiple of the
-# others'.
+# The sides are in balance when ‖leaders' s‖ₚ = ratio × ‖others' s‖ₚ. For Gaussian arms the optimal
+# allocation has p = 2 and a ratio of 1.
 _BALANCE_NORM, _BALANCE_RATIO = 2.4, 1.15
 # A side that is ahead by more than this factor waits, the others for this many batches at most.
 _MOST_IMBALANCE, _LONGEST_WAIT = 1.2, 2
-# An arm that is ruled out must show this many more nats, times the square of the e-folds by which
-# its queries are behind the average, up to a limit.
+# Forced exploration: an arm that is ruled out is sampled again until it has a surplus of
+# this × ln²(mean s / its s) nats, up to the limit.
 _RECHECK_NATS, _MOST_RECHECK_NATS = 0.7, 30.0
-# A run may take this many batches for each e-fold of its queries, and ln²K more, up to a limit.
+# A run is on time up to this × ln(Σ s) + min(ln²K, the limit) batches.
 _BATCHES_PER_E_FOLD, _MOST_EXTRA_BATCHES = 3.0, 20.0
-# Past that, the batch scale rises by 1 for every so many more.
+# A late run's batches are 1 + (batches too many)/this times as large.
 _LATE_BATCHES_PER_SCALE = 3.0
-# The share of a gap that the two arms together leave for each other to rule out.
+# No arm can rule out the angles next to its own estimate. This share of a gap lies so close to one
+# of its two arms that the other has to rule it out.
 _LEFT_TO_RIVALS = 0.5
-# The deficit that is shown at angles which an arm need not rule out.
+# Stands for −∞ at the angles which an arm need not rule out.
 _NO_DEFICIT = -100.0
 # With this many undecided arms, the grid is kept no finer than a typical one needs.
 _MANY_ARMS = 50
 # In a job that is sized by its fee, an arm gets at least this part of an even share.
 _LEAST_SHARE = 0.2
-# A rival that lacks this many nats less than the closest one is brought to half of its spending.
-_EASE_NATS = 1.0
-# Such a job aims to remove this many more nats than an arm lacks.
+# Such a job aims at the deficit plus this many nats, since falling short costs another fee.
 _SPARE_NATS = 3.0
 # The first aims at no gap below this angle, and each later one at a gap this many times smaller.
 # So circuits grow deep only once shallow ones have failed.
@@ -99,7 +100,7 @@ class Allocator:
 
     def allocate(self, decision: StoppingDecision, log_e: LogEValues) -> Allocation:
         spent = self._spent + 1
-        # A best arm ruled out by bad luck would leave the rest to a long race among themselves.
+        # If the best arm is ruled out by chance, the rest may be close, and the run very long.
         behind = np.maximum(np.log(spent.mean() / spent), 0)
         surplus = np.minimum(_RECHECK_NATS * behind**2, _MOST_RECHECK_NATS)
         own = _OwnDeficits(decision, log_e, decision.deficits + surplus > 0)
@@ -120,17 +121,14 @@ class Allocator:
             # Against n rivals, a leader is best given √n times the shots of each.
             lead = math.sqrt(max(len(others), 1) / max(len(leaders), 1))
             weights = np.where(np.isin(arms, decision.leaders), lead, 1)
-            # Rivals that are nearer to being ruled out need less.
-            ease = np.clip(deficits[others].max(initial=0) - deficits[arms], 0, None)
-            ease[np.isin(arms, decision.leaders)] = 0
-            allowances = _levelled(spent[arms], weights / (1 + ease / _EASE_NATS), size)
+            allowances = _levelled(spent[arms], weights, size)
             gaps = np.maximum(own.gaps[arms], _FIRST_GAP * _ZOOM**-self._batches)
             nats = decision.deficits[arms] + surplus[arms] + _SPARE_NATS
             information = 4 * nats * np.sqrt(weights) / gaps**2
         else:
             extra = math.log(len(spent)) ** 2
-            # Very many arms take many small batches to see off their lucky leaders. Hurrying the
-            # large batches after those would nearly double the queries.
+            # Among very many arms, the first leaders are poor arms with lucky outcomes. Refuting
+            # each takes a small batch, and counting those as late would nearly double the queries.
             if len(spent) <= VERY_MANY:
                 extra = min(extra, _MOST_EXTRA_BATCHES)
             on_time = _BATCHES_PER_E_FOLD * math.log(spent.sum()) + extra
@@ -141,7 +139,8 @@ class Allocator:
                 due = side[urgency[side] >= least]
                 growth[due] = np.clip((1 + _GROWTH * batch_scale) * trails - 1, *_GROWTH_RANGE)
             if self._waited:
-                # The likeliest next leaders do not wait, or they would come up one in each batch.
+                # The √K best challengers run anyway. Otherwise each would become the leader in
+                # turn, at one batch apiece.
                 runners_up = others[: math.isqrt(len(others)) - 1]
                 growth[runners_up] = _GROWTH * batch_scale
             arms = np.flatnonzero(growth)
@@ -162,7 +161,7 @@ class Allocator:
     ) -> list[tuple[Indices, float]]:
         """The sides to measure, each with the factor by which it is behind."""
         slack = _MOST_IMBALANCE**batch_scale
-        # If the others could wait for ever, each arm in turn could lead and hold up all the rest.
+        # The wait is bounded, or a string of short-lived leaders could starve the challengers.
         if lag > slack and len(leaders) and self._waited < _LONGEST_WAIT:
             self._waited += 1
             return [(leaders, lag)]

@@ -1,6 +1,9 @@
-"""The choice of shots: the depths that remove the most evidence deficit for their price.
+"""The design of a batch: the depths that remove the most deficit for their price.
 
-No guarantee rests on any of this. The constants were tuned on random instances.
+A depth's gain against θ is the Chernoff exponent −ln E[(p(x|θ)/q(x))^s] of the forecast q, and the
+design maximises its weighted mean over the open cells, greedily. See step 3 of "How a run goes" in
+docs/theory/sequential.md. The constants were tuned on random instances, and no guarantee rests on
+them.
 """
 
 import math
@@ -14,7 +17,7 @@ from qlearn.base.angles import Floats
 
 # The ratio between neighbouring candidate depths.
 _DEPTH_RATIO = 1.03
-# A shot's gain in a cell is −ln E[(true law / forecast)^s], with this s.
+# The s of the Chernoff exponent. Near 0 it would be the KL divergence, which ignores the risk.
 _CHERNOFF_ORDER = 0.3
 # A cell's weight grows as exp(this × its deficit), and is zero at this many nats of surplus.
 _WEIGHT_PER_NAT, _AMPLE_SURPLUS = 0.6, 1.5

@@ -1,9 +1,9 @@
 """E-processes for `Amplified` shots on an ideal device, on a grid of angles that refines itself.
 
-The e-value against θ is the product, over shots, of a forecast of the outcome over its probability
-at θ. Any forecast made beforehand is valid, so the grid and the posterior that give the forecasts
-only affect how fast it grows. The true law is never approximated: each cell of the grid holds a
-line that is below the log e-value at every angle in it.
+The e-value against θ is M(θ) = Π q(x)/p(x|θ), where q is the posterior predictive distribution of
+each outcome x. Any q that is fixed beforehand gives a test martingale, so the grid and the
+posterior affect only how fast M grows. p is never approximated: each cell holds a line that is
+below ln M(θ) at every θ in it. See "The e-processes" and "The grid" in docs/theory/sequential.md.
 """
 
 from collections.abc import Callable
@@ -39,7 +39,7 @@ def is_resolved(depths: Any, widths: Floats) -> Any:
 
 
 def blurred_law(depths: Any, middles: Floats, widths: Floats) -> Floats:
-    """The chance of outcome 1, averaged over each cell."""
+    """The mean of sin²(nθ) over each cell of width w: ½ − ½ cos(2n middle) sin(nw)/(nw)."""
     blur = depths * widths
     law = 0.5 - 0.5 * np.cos(2 * depths * middles) * np.sin(blur) / blur
     return np.clip(law, 1e-15, 1 - 1e-15)
@@ -48,7 +48,8 @@ def blurred_law(depths: Any, middles: Floats, widths: Floats) -> Floats:
 class EProcess:
     """Two one-sided e-processes for each of `count` arms.
 
-    The default `prior` is for gaps of unknown size: one ten times smaller costs only 0.8 nats more.
+    The default `prior` has the mass d^⅓ within a distance d, so a gap that is ten times smaller
+    costs only ⅓ ln 10 = 0.8 nats more.
     `lean` is the weight that each of a cell's two forecasts gives to its own side of the cell.
     """
 
@@ -142,7 +143,7 @@ class EProcess:
             self._too_high[rows] += rise
             self._too_low[rows] += rise
             moved = self._log_density[rows]
-            # Far from the estimate the slope is huge, and would lift a cell off the floor.
+            # Far from the estimate the slope is huge, and would undo the floor on the log density.
             moved -= np.clip(rise, -5, 5)
             np.maximum(moved - moved.max(axis=1, keepdims=True), _LEAST_LOG_DENSITY, out=moved)
 
@@ -192,8 +193,8 @@ class EProcess:
         before = np.exp(self._log_density[rows], dtype=float)
         is_updated = is_resolved(column, self.widths)[row]
         if shots.max() > 1:
-            # The line falls a little short with each shot. Over many shots in a wide cell that adds
-            # up, so the cell skips them unless its line should keep half of the expected gain.
+            # The tangent loses O((n × width)²) a shot against the true log-likelihood. A wide cell
+            # skips a large circuit unless it expects to keep half of the KL divergence.
             masses = before * self.widths
             chance = (masses * law).sum(axis=1, keepdims=True) / masses.sum(axis=1, keepdims=True)
             gain = chance * (np.log(chance) - logs[0])

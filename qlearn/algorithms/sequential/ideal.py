@@ -20,18 +20,18 @@ from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Counts, Request
 from qlearn.base.protocols import Arms
 
-# Past this product of depth and standard error, a shot's fringes blur into a coin toss.
+# Once depth × the standard error of θ passes this, sin²(nθ) averages to ½ over the posterior.
 _DEEPEST_USEFUL = 1.5
-# An arm whose limit is this many times below that depth has little to adapt, and takes batches
-# this many times as large.
+# Where `max_depth` is this many times below that depth, the best shot is always the deepest. There
+# is nothing to adapt, so batches are this many times as large.
 _FAR_BELOW_USEFUL, _LIMITED_BATCH_SCALE = 8, 2.5
-# With n shots at least in a circuit, that depth is divided by n to this power.
+# Where a circuit has n shots at least, the useful depth is divided by n to this power.
 _SHALLOWER_FOR_MANY = 0.2
-# A job of this many usual batches or more holds ladders, if each arm can afford so many rungs.
-_LADDER_SCALE, _LADDER_RUNGS = 12.0, 2
-# A cell is left as it is once it is ruled out by this many nats more than any arm has lacked.
+# A job of this many usual batches or more holds ladders.
+_LADDER_SCALE = 12.0
+# A cell is not refined once its log e-value is this far past the greatest deficit so far.
 _AMPLE_SURPLUS = 8.0
-# Circuits of up to this many shots can be taken in on the grid that they were planned for.
+# Up to this many shots move the posterior so little that the planned grid is still fine enough.
 _FEW_SHOTS = 4
 
 
@@ -121,9 +121,7 @@ class IdealModel:
             return False
         useful = _DEEPEST_USEFUL / self._process.standard_errors(allocation.arms)
         is_limited = np.all(useful > _FAR_BELOW_USEFUL * self._limits[allocation.arms])
-        least_rung = self._pricing.of(1, self._pricing.fewest_shots)
-        is_large = allocation.allowances.mean() >= _LADDER_RUNGS * least_rung
-        return bool(is_limited or (is_large and allocation.batch_scale >= _LADDER_SCALE))
+        return bool(is_limited or allocation.batch_scale >= _LADDER_SCALE)
 
     def _ladders(self, allocation: Allocation, edges: Floats) -> list[Request]:
         places, allowances = allocation.arms, allocation.allowances

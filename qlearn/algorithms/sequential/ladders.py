@@ -2,7 +2,7 @@
 
 Each rung removes the aliases of those above it. A ladder is planned before any rung's outcomes are
 seen, so it takes more queries than adaptive shots do. No guarantee rests on any of this. The
-constants were tuned on random instances.
+constants were tuned on random instances. See "Ladders" in docs/theory/sequential.md.
 """
 
 import math
@@ -17,8 +17,8 @@ from qlearn.base.angles import Floats
 _FIRST_PHASE = 0.5
 # The ratio between neighbouring rungs, and the share of a step by which each is moved at random.
 _RATIO, _JITTER = 1.5, 0.25
-# A rung's shots: this many for each nat of deficit, and this many more for each e-fold by which the
-# fee passes the price of so many shots. Spare shots lower the chance of paying for another job.
+# A rung has 1 + a × deficit + b × ln(1 + fee / the price of c shots) shots, with these a, b and c.
+# The last term buys a lower chance of paying for another job.
 _SHOTS_PER_NAT, _SHOTS_PER_E_FOLD, _FEE_IN_SHOTS = 0.4, 3.0, 50
 # A ladder has this many rungs if it can, with fewer shots each if need be.
 _FEWEST_RUNGS = 4

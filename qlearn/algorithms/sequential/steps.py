@@ -1,7 +1,8 @@
 """A large job's outcomes, taken into the e-processes in steps that the grid can keep up with.
 
 The steps go from shallow to deep, and the grid is refined between them. The grid and the forecast
-of each step depend only on the steps before it, so the e-processes stay valid.
+of each step depend only on the steps before it, so the e-processes stay valid. See "Why the
+guarantee still holds" in docs/theory/sequential.md.
 """
 
 from collections.abc import Mapping, Sequence

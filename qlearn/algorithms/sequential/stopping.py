@@ -50,9 +50,11 @@ class StoppingDecision:
 def stopping_rule(log_e: LogEValues, goal: Goal) -> StoppingDecision:
     """Test every leader against every other arm, in time linear in the number of arms.
 
-    The rule watches one e-process: the mean e-value of the true top arms against angles too high,
-    times that of the rest against angles too low. Each factor has a floor, so that an arm far from
-    a well-measured rival pays for neither the rival's uncertainty nor the number of arms.
+    The rule watches one e-process: the product of a + (1 − a) × the mean e-value of the true top m
+    against angles too high, and the same for the rest against angles too low. With the floor
+    a = 1 − n^(−⅓) for a side of n arms, an arm far behind a well-measured leader needs about
+    ln(1/δ) nats, and only the leader pays ln K. See "The stopping rule" in
+    docs/theory/sequential.md.
     """
     edges, angles = log_e.edges, log_e.angles
     order = np.argsort(-angles, kind="stable")
@@ -108,7 +110,8 @@ def stopping_rule(log_e: LogEValues, goal: Goal) -> StoppingDecision:
         return replace(found, status="separated")
     if found.deficits[others].max() > 0:
         return found
-    # A tie lists its arms. Any number of them may be best, so leaving one out takes more evidence.
+    # A tie also claims that no arm outside `contenders` is best. Up to K arms may share the top, so
+    # that takes a union bound: ln K more nats.
     found = decide(math.log(len(order)))
     if found.deficits[others].max() > 0:
         return found
@@ -124,7 +127,7 @@ def look_tied(angles: Floats, leader: float, tolerance: Tolerance) -> Any:
 
 
 def _floor(candidates: int) -> float:
-    """The part of a factor that is constant."""
+    """The constant part a of a side's factor."""
     return 1 - candidates ** (-1 / 3)
 
 
