@@ -25,7 +25,7 @@ from qlearn.api.ranking import Rank, Ranking
 from qlearn.api.results import Identification
 from qlearn.api.selection import History, Selection, conclusion
 from qlearn.api.session import Setup
-from qlearn.api.tariffs import DEAR_JOBS, checked_tariff
+from qlearn.backends.allowance import DEAR_JOBS, checked_tariff
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
