@@ -22,6 +22,7 @@ from qlearn.backends.runs import Steps
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.circuits.observables import hermitian_sentence
+from qlearn.circuits.recording import record
 
 
 class AdaptiveOptimizer(qml.AdaptiveOptimizer):
@@ -134,7 +135,7 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
             InputError: The circuit does not return one `qml.expval`; and those of `select`.
         """
         pool, tape = checked_pool(operator_pool), _tape_of(circuit)
-        energy = hermitian_sentence(tape.measurements[0].obs)
+        energy = _energy_of(circuit, tape)
         if drain_pool:
             used = set(_directions(tape.operations))
             pool = [gate for gate in pool if Action(at_angle(gate, 0.0)).direction not in used]
@@ -215,3 +216,13 @@ def _tape_of(circuit: Any) -> QuantumScript:
     if len(finals) != 1 or not isinstance(finals[0], ExpectationMP) or finals[0].obs is None:
         raise InputError("The circuit must be a QNode that returns one qml.expval: the energy.")
     return tape
+
+
+def _energy_of(circuit: qml.QNode, tape: QuantumScript) -> PauliSentence:
+    """Gates are added before the QNode's transforms, so those must leave its value an energy."""
+    energy = hermitian_sentence(tape.measurements[0].obs)
+    finals = record(circuit).measurements
+    rest = energy - hermitian_sentence(finals[0].obs) if len(finals) == 1 else energy
+    if sum(map(abs, rest.values())) > 1e-9 * sum(map(abs, energy.values())):
+        raise InputError("A transform changes the QNode's observable or result. Leave it out.")
+    return energy

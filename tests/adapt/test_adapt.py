@@ -119,6 +119,7 @@ def test_convergence_is_not_claimed_on_a_coarser_tie_than_it_needs():
     [qml.Y(0) @ qml.X(1), 6 * qml.Y(0) @ qml.X(1), qml.X(0) @ qml.Y(1) - qml.Y(0) @ qml.X(1)],
 )
 def test_the_optimizer_trains_a_gate_whatever_its_weight(generator):
+    @qml.transforms.split_non_commuting
     @qml.qnode(qml.device("default.qubit"))
     def circuit():
         qml.X(1)
@@ -127,6 +128,13 @@ def test_the_optimizer_trains_a_gate_whatever_its_weight(generator):
     optimizer = AdaptiveOptimizer(seed=0, delta=SURE, method="paired")
     grown, before, _ = optimizer.step_and_cost(circuit, [qml.evolve(generator, 0.0)])
     assert (before, grown()) == pytest.approx((1.5, 2 - np.hypot(0.5, 1.2)), abs=1e-5)
+
+
+def test_the_optimizer_refuses_a_transform_that_changes_the_energy():
+    negated = qml.transform(lambda tape: ([tape], lambda results: -results[0]))
+    circuit = negated(qml.QNode(lambda: qml.expval(qml.X(0)), qml.device("default.qubit")))
+    with pytest.raises(qlearn.InputError, match="transform changes"):
+        AdaptiveOptimizer(seed=0).step(circuit, [qml.RY(0.0, 0)])
 
 
 def test_a_pool_is_drained_by_what_its_gates_do():
