@@ -135,7 +135,8 @@ class ArmColumns(NamedTuple):
             recurs = len(labels) <= 0.6 * len(table)
             if _is_numeric(table, column) and not (recurs and _is_numbering(table.parsed(column))):
                 return False
-            return len(labels) > 1 and all(labels) and is_first(jobs * len(labels) + codes).all()
+            is_once = bool(is_first(jobs * len(labels) + codes).all())
+            return len(labels) > 1 and all(labels) and is_once
 
         rivals = [column for column in self.others[1:] if could_name(column)]
         return sorted([self.others[0], *rivals]) if rivals else []
