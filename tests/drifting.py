@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qlearn.algorithms.loop import standings
 from qlearn.api.methods import IDENTIFIERS
 from qlearn.backends.backend import Backend, JobRules
 from qlearn.backends.billing import Billing
@@ -39,10 +40,12 @@ def jumping(rng, jobs=(1, 10)):
 
 
 class Drifting(Backend):
-    def __init__(self, means, drift, rng, **limits):
+    """`within` gives the share of the signal that is left at each time, from 0 to 1, of a job."""
+
+    def __init__(self, means, drift, rng, within=None, interleaves=True, **limits):
         self.means, self.levels, self.rng = np.asarray(means), drift(rng), rng
-        self.shared = JobRules(Limits(**limits), equal_shots=bool(limits))
-        self.jobs = []
+        self.shared = JobRules(Limits(**limits), equal_shots=bool(limits), interleaves=interleaves)
+        self.jobs, self.within = [], within
 
     def terms(self, arm):
         return self.shared
@@ -50,7 +53,12 @@ class Drifting(Backend):
     def run(self, circuits):
         arms, shots = np.array([(each.arm, each.shots) for each in circuits]).T
         self.jobs.append(circuits)
-        successes = self.rng.binomial(shots, self.means[arms] + next(self.levels))
+        chances = self.means[arms] + next(self.levels)
+        if self.within:
+            # Each circuit's average, from 16 moments of its turn.
+            moments = shots.cumsum()[:, None] - np.outer(shots, np.arange(0.5, 16) / 16)
+            chances = chances * self.within(moments / shots.sum()).mean(axis=1)
+        successes = self.rng.binomial(shots, chances)
         return [{0: int(n - x), 1: int(x)} for n, x in zip(shots, successes, strict=True)]
 
 
@@ -60,12 +68,16 @@ def last_standing(
     """Run an identifier on the backend. The standing has no status if the budget ended the run."""
     count = len(backend.means)
     arms = MeteredArms(
-        backend, Ledger(count, budget), 1, billing=Billing(backend, [tariff] * count)
+        backend,
+        Ledger(count, budget),
+        1,
+        billing=Billing(backend, [tariff] * count),
+        rng=backend.rng,
     )
     identify = IDENTIFIERS.choose(method, "paired", "any").function
     try:
-        for standing in identify(
-            arms, Goal(m, delta, Tolerance(tolerance, False), None), backend.rng
+        for standing in standings(
+            identify, arms, Goal(m, delta, Tolerance(tolerance, False), None), backend.rng
         ):
             if standing.status:
                 break

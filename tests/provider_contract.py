@@ -57,9 +57,11 @@ class EveryProvider:
 
     def test_max_cost_is_never_passed(self, device, serve):
         service = serve(device)
-        result = qlearn.best_arm([0.5, 0.5], FALSE_ALARM, device=device, max_cost=40, seed=0)
+        # IonQ's least price may be for each of the four circuits.
+        most = 110 if device == "ionq.hardware" else 40
+        result = qlearn.best_arm([0.5, 0.5], FALSE_ALARM, device=device, max_cost=most, seed=0)
         assert result.status == "out-of-budget"
-        assert 0 < service.bill <= 40
+        assert 0 < service.bill <= most
 
     def test_a_round_leaves_before_any_of_it_is_read(self, device, serve):
         service = serve(device)

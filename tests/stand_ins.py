@@ -150,7 +150,7 @@ class BraketService(Service):
     with_program_sets = GARNET, FORTE, RIGETTI, AQT
     dead_pairs = dead_qubits = ()
     #: What a job that is not done yet is doing.
-    waiting_status = "RUNNING"
+    waiting_status, QUEUED = "RUNNING", "QUEUED"
 
     def replace_client(self, monkeypatch):
         import boto3
@@ -212,7 +212,12 @@ class BraketService(Service):
         for qubits, bits in self.sample(circuits, each):
             if "pairs" in machine and "verbatim" in programs[0]["source"]:
                 bits ^= self.rng.random(bits.shape) < [self.readout_errors[q] for q in qubits]
-            results.append({"measurements": bits.tolist(), "measuredQubits": qubits})
+            result = {"measurements": bits.tolist()}
+            if deviceArn == FORTE:
+                rows, counts = np.unique(bits, axis=0, return_counts=True)
+                shares = zip(("".join(map(str, row)) for row in rows), counts / each, strict=True)
+                result = {"measurementProbabilities": dict(shares)}
+            results.append(result | {"measuredQubits": qubits})
         for place in self.failing:
             why = {"failureReason": "a qubit was lost", "retryable": True, "category": "DEVICE"}
             failure = _header("task_result.program_set_executable_failure")
@@ -397,7 +402,7 @@ class IonQService(Service):
     least_per = "job"
     #: What the account is billed in. With None, the service tells no prices and no bills.
     unit = "usd"
-    waiting_status = "started"
+    waiting_status, QUEUED = "started", "ready"
 
     def replace_client(self, monkeypatch):
         monkeypatch.setattr("pennylane_ionq.api_client.APIClient", self._client)

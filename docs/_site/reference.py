@@ -28,6 +28,7 @@ _PAGES = {
 _MEMBERS = {
     "qlearn.Oracle": "bernoulli, from_qasm, qnode, wires",
     "qlearn.StrongOracle": "members",
+    "qlearn.drivers.RemoteDriver": "submit, counts, estimate, bill",
 }
 #: Hides a colon from napoleon, which would take all that stands before it for a type.
 _COLON = "\ue000"

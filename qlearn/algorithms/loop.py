@@ -61,9 +61,6 @@ class Method(ABC):
     def standing(self) -> Standing:
         """What the jobs so far show. Its status is None while the question is open."""
 
-    def __iter__(self) -> Iterator[Standing]:  # SHIM: for tests/drifting.py
-        return run(self, self._arms)  # type: ignore[attr-defined]
-
 
 class OnView(Method):
     """A method that was made for a `view` of some arms, as a method for those arms."""

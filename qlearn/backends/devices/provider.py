@@ -81,7 +81,7 @@ class ProviderDriver(Driver):
     def first_wires(self, count: int) -> Layout:
         if self.compiler is None:
             return super().first_wires(count)
-        # A run that began in a version 1 journal asks for these, and must stay on its qubits.
+        # A journal that is marked `on_first_wires` asks for these, and must stay on its qubits.
         return tuple(range(count)) if self.is_verbatim else _ProvidersChoice()
 
     def choose_layout(self, task: Task) -> Layout:

@@ -54,7 +54,7 @@ class Target:
             return self.driver.identity()
 
     def suits_version_1(self, original: Original | None) -> bool:
-        """Whether 0.1.0, which ran every circuit on the first wires, measured the same thing."""
+        """Whether the circuit measures the same thing if it runs on the device's first wires."""
         ready = self.driver.ready
         if has_noise_functions(ready):
             return False

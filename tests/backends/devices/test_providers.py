@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pennylane as qml
 import pytest
-from provider_contract import BUDGET, EveryProvider, measure, plain
+from provider_contract import BUDGET, WIDE_GAPS, EveryProvider, measure, plain
 from stand_ins import (
     AQT,
     FORTE,
@@ -69,10 +69,10 @@ def send(target, dispatch=None):
 @pytest.mark.parametrize("device", [HARDWARE[0], HARDWARE[2]])
 class TestJobs:
     def test_drift_within_a_job_does_not_decide_the_race(self, device, serve):
-        """Sent one arm after the other, the first would lead by 0.05."""
+        """Sent one arm after the other, the first would lead by 0.09."""
         service = serve(device)
         service.fading = 0.4
-        result = qlearn.best_arm([0.45, 0.5], FALSE_ALARM, device=device, budget=BUDGET, seed=0)
+        result = qlearn.best_arm([0.8, 0.9], FALSE_ALARM, device=device, budget=BUDGET, seed=0)
         assert (result.status, result.arm) == ("separated", 1)
 
     def test_a_delay_is_refused_and_not_dropped(self, device, serve):
@@ -85,10 +85,17 @@ class TestJobs:
             plain(Oracle(circuit, flag=0), device)
         assert not service.jobs
 
-    def test_a_job_bears_the_tag_of_its_run(self, device, serve):
+    def test_a_runs_jobs_bear_its_tag_and_can_be_cancelled(self, device, serve):
         service = serve(device)
-        send(connected(device), Dispatch(tag="a1b2"))
-        assert list(service.tags.values()) == [{"qlearn-run": "a1b2"}]
+        service.outage_at = 0
+        run = partial(qlearn.best_arm, [0.1, 0.9], device=device, budget=BUDGET, journal="j.jsonl")
+        with pytest.raises(DeviceError):
+            run(seed=0)
+        assert list(service.tags.values()) == [{"qlearn-run": qlearn.load_journal("j.jsonl").tag}]
+        service.queued_for, service.waiting_status = 100, service.QUEUED
+        assert len(qlearn.cancel("j.jsonl")) == len(service.cancelled) == 1
+        service.queued_for = 0
+        assert run(seed=0).arm == 1
 
     def test_only_a_queued_job_is_cancelled(self, device, serve):
         service, target = serve(device), connected(device)
@@ -98,7 +105,7 @@ class TestJobs:
         assert not target.cancel(forgotten.id)
         service.queued_for = 100
         assert not target.cancel(running.id)
-        service.waiting_status = "QUEUED" if "braket" in device else "ready"
+        service.waiting_status = service.QUEUED
         assert target.cancel(queued.id)
         assert service.cancelled == {list(service.circuits)[2]}
         with pytest.raises(JobLostError, match=r"(?i)cancell?ed"):
@@ -357,6 +364,24 @@ class TestIonQ:
         target = connected("ionq.hardware")
         assert (target.tariff.least_job, target.tariff.unit) == (25.79, "USD")
         assert target.quote(coins(target)) is send(target).bill() is None
+
+    def test_max_cost_holds_if_the_least_price_is_for_each_circuit(self, service):
+        service.least_per = "circuit"
+        result = qlearn.best_arm(
+            WIDE_GAPS, FALSE_ALARM, device="ionq.hardware", max_cost=300, seed=0
+        )
+        assert 0 < service.bill <= 300
+        assert result.cost == pytest.approx(service.bill)
+        assert result.quoted < result.cost
+        assert "for every circuit" in " ".join(result.notes)
+
+    def test_max_cost_holds_by_the_dearer_reading_if_no_bill_is_told(self, service):
+        service.least_per, service.unit = "circuit", None
+        result = qlearn.best_arm(
+            [0.5, 0.5], FALSE_ALARM, device="ionq.hardware", max_cost=400, seed=0
+        )
+        assert result.status == "out-of-budget"
+        assert 0 < service.bill <= 400
 
     def test_the_simulators_draws_are_fresh(self, service):
         assert len({plain(0.5, "ionq.simulator", 5000) for _ in range(3)}) > 1
