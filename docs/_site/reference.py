@@ -65,7 +65,7 @@ def _entry(name: str, item: object) -> str:
     lines += [f"   :members: {_MEMBERS.get(name, '')}", "   :exclude-members: derived"]
     if issubclass(item, qlearn.policies.Policy) and item is not qlearn.policies.Policy:
         return "\n".join([*lines, "", "   Its methods are those of `Policy`."])
-    for method in dir(item):
+    for method in () if name in _MEMBERS else dir(item):
         owner = next(base for base in item.__mro__ if method in vars(base))
         member = vars(owner)[method]
         is_inherited = owner is not item and owner.__module__.startswith("qlearn")

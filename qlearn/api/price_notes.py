@@ -3,19 +3,37 @@
 from collections.abc import Iterable
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from qlearn.backends.billing import extrapolated
+from qlearn.backends.billing import GateCounts, extrapolated
 from qlearn.backends.devices.profiles import Profile, find_profile, read_profile, shipped_paths
 from qlearn.base.measurements import Measurement, Request
 from qlearn.base.tariff import amount
 from qlearn.base.text import printable
 
 if TYPE_CHECKING:
-    from qlearn.api.session import Setup
+    from qlearn.api.options import Options
+    from qlearn.backends.allowance import Allowance
+    from qlearn.backends.builder import Builder
+    from qlearn.backends.devices.target import Target
 
 
-def price_notes(setup: "Setup", circuits: Iterable[Request]) -> tuple[str, ...]:
+class _Call(Protocol):
+    """The parts of a `Setup` that are read here."""
+
+    options: "Options"
+    allowance: "Allowance"
+    targets: list["Target"]
+    noise: str
+
+    @property
+    def builders(self) -> list["Builder"]: ...
+
+    @property
+    def gate_counts(self) -> GateCounts: ...
+
+
+def price_notes(setup: _Call, circuits: Iterable[Request]) -> tuple[str, ...]:
     """The notes for a run of these circuits. Only the deepest of them matters."""
     deepest = max(circuits, key=lambda each: each.measurement.queries, default=None)
     if setup.allowance.unit is None:
@@ -24,7 +42,7 @@ def price_notes(setup: "Setup", circuits: Iterable[Request]) -> tuple[str, ...]:
     return tuple(note for note in notes if note)
 
 
-def _beyond_machine(setup: "Setup", arm: int, shot: Measurement) -> str | None:
+def _beyond_machine(setup: _Call, arm: int, shot: Measurement) -> str | None:
     """Says so if the plan assumed no noise, and the machine that set the prices cannot run it."""
     if setup.noise != "none" or not setup.allowance.tariffs[arm] or shot.queries == 1:
         return None
@@ -55,11 +73,11 @@ def _beyond_machine(setup: "Setup", arm: int, shot: Measurement) -> str | None:
     )
 
 
-def _gates(setup: "Setup", arm: int, kind: int, shot: Measurement) -> int:
+def _gates(setup: _Call, arm: int, kind: int, shot: Measurement) -> int:
     return setup.gate_counts(arm, shot)[kind]
 
 
-def _priced_machine(setup: "Setup", arm: int) -> Profile:
+def _priced_machine(setup: _Call, arm: int) -> Profile:
     """The machine whose prices the arm runs under. Bare prices get the best shipped machine."""
     given = setup.options.tariff
     if isinstance(given, str | PathLike):
@@ -70,7 +88,7 @@ def _priced_machine(setup: "Setup", arm: int) -> Profile:
     return Profile("the best machine that qlearn knows", "", gate_error=min(filter(None, errors)))
 
 
-def _least_price_unknown(setup: "Setup") -> str | None:
+def _least_price_unknown(setup: _Call) -> str | None:
     if setup.allowance.max_cost is None:
         return None
     for target, tariff in zip(setup.targets, setup.allowance.tariffs, strict=False):

@@ -1,12 +1,14 @@
 """The price of one answer by `paired`, and its errors under drift.
 
-Name the tables to print: instances, limits, random, top, drift. By default, all.
+Name the tables to print: instances, random, top, drift, within. By default, all.
 
 The rival is release 0.1.0's default, which is `top-two` with no tariff. It is billed one job for
-each batch, although that release sent most providers a job for each circuit.
+each batch, although that release sent most providers a job for each circuit, and it is held to no
+limits. `paired` keeps to each device's limits, and mirrors its jobs on Braket.
 """
 
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,18 +17,22 @@ from _runs import header, random_means, row
 
 import qlearn
 from qlearn.api.fixed_job import shots_to_certify
+from qlearn.backends.devices.profiles import find_profile
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import drifting
 
 TARIFFS = {
-    "IBM": qlearn.Tariff(job=3.2, shot=0.00056),
+    "IBM": qlearn.Tariff(job=3.2, shot=0.00041),
     "Garnet": qlearn.Tariff(job=0.3, shot=0.00145),
     "Forte": qlearn.Tariff(job=0.3, shot=0.08),
 }
-LIMITS = {
-    "Garnet": {"circuits": 100, "shots": 20_000, "job_shots": 200_000},
-    "Forte": {"circuits": 1, "least_shots": 100},
+PROFILES = {"IBM": "ibm.hardware", "Garnet": "braket.hardware", "Forte": "braket.forte"}
+#: The share of the loss at each time of a job, from 0 to 1.
+CURVES = {
+    "linear": lambda time: time,
+    "settling": lambda time: 1 - np.exp(-5 * time),
+    "a step": lambda time: time > 0.3,
 }
 DRIFTS = {
     "wandering": drifting.wandering,
@@ -54,6 +60,18 @@ def sample(instance, runs, m=1, **options):
     return np.array(rows).T
 
 
+def on_device(name, instance, runs, m=1):
+    """The same for `paired`, within a device's limits. The shots are those that are paid for."""
+    rows, limits = [], vars(find_profile(PROFILES[name]).limits)
+    for rng in generators(runs):
+        means = rng.permutation(instance(rng) if callable(instance) else instance)
+        backend = drifting.Drifting(means, drifting.steady, rng, None, name == "IBM", **limits)
+        standing = drifting.last_standing(backend, m=m, tariff=TARIFFS[name])
+        shots = sum(circuit.shots for job in backend.jobs for circuit in job)
+        rows.append((len(backend.jobs), shots, drifting.is_wrong(standing, means)))
+    return np.array(rows).T
+
+
 def bill(tariff, jobs, shots, *_):
     return tariff.job * jobs + tariff.shot * shots
 
@@ -74,8 +92,8 @@ def instances():
     for means in INSTANCES:
         earlier = sample(means, 200, method="top-two")
         fixed = len(means) * shots_to_certify(means)
-        for (name, tariff), runs in zip(TARIFFS.items(), (1500, 600, 300), strict=True):
-            jobs, shots, wrong = sample(means, runs, tariff=tariff)
+        for (name, tariff), runs in zip(TARIFFS.items(), (400, 200, 100), strict=True):
+            jobs, shots, wrong = on_device(name, means, runs)
             row(
                 ", ".join(map(str, means)),
                 name,
@@ -87,28 +105,14 @@ def instances():
             )
 
 
-def limits():
-    header("Means", "Device", "`paired`", "Its jobs")
-    for means in INSTANCES:
-        for name, most in LIMITS.items():
-            sent = []
-            for rng in generators(100):
-                backend = drifting.Drifting(rng.permutation(means), drifting.steady, rng, **most)
-                drifting.last_standing(backend, tariff=TARIFFS[name])
-                sent.append((len(backend.jobs), sum(c.shots for job in backend.jobs for c in job)))
-            jobs, shots = np.transpose(sent)
-            cost = with_error(bill(TARIFFS[name], jobs, shots))
-            row(", ".join(map(str, means)), name, cost, f"{jobs.mean():.1f}")
-
-
 def _beside_top_two(cases, runs):
     header("Arms", "Means near", *TARIFFS)
     wrong = 0
     for count, m, centre in cases:
         draw, cells = random_means(count, centre, m), []
         earlier = sample(draw, runs, m, method="top-two")
-        for tariff in TARIFFS.values():
-            now = sample(draw, runs, m, tariff=tariff)
+        for name, tariff in TARIFFS.items():
+            now = on_device(name, draw, runs, m)
             cells.append(ratio(bill(tariff, *now), bill(tariff, *earlier)))
             wrong += now[2].sum()
         row(count if m == 1 else f"top {m} of {count}", centre, *cells)
@@ -116,11 +120,11 @@ def _beside_top_two(cases, runs):
 
 
 def random():
-    _beside_top_two([(count, 1, centre) for count in (2, 10, 50) for centre in (0, 0.5, 1)], 60)
+    _beside_top_two([(count, 1, centre) for count in (2, 10, 50) for centre in (0, 0.5, 1)], 30)
 
 
 def top():
-    _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 40)
+    _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 20)
 
 
 def drift(runs=200):
@@ -138,8 +142,29 @@ def drift(runs=200):
         row(name, *cells)
 
 
+def within(runs=100):
+    header("Loss of signal within each job", "One arm after the other", "A B B A", "Sliced")
+    tariffs = TARIFFS["Garnet"], replace(TARIFFS["Garnet"], circuit=1e-9), TARIFFS["Garnet"]
+    for name, curve in CURVES.items():
+        cells = []
+        for column, tariff in enumerate(tariffs):
+            wrong, means = 0, np.array([0.5, 0.505])
+            for rng in generators(runs):
+                # Billing keeps the arms' order for a device that is said to interleave.
+                backend = drifting.Drifting(
+                    means,
+                    drifting.steady,
+                    rng,
+                    lambda time, f=curve: 1 - 0.06 * f(time),
+                    not column,
+                )
+                wrong += drifting.is_wrong(drifting.last_standing(backend, tariff=tariff), means)
+            cells.append(f"{wrong} of {runs}")
+        row(name, *cells)
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (instances, limits, random, top, drift)}
+    tables = {table.__name__: table for table in (instances, random, top, drift, within)}
     for title in sys.argv[1:] or tables:
         tables[title]()
         print()
