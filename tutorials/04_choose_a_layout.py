@@ -62,12 +62,13 @@ print(f"{len(centres)} stars, of which we compare:", ", ".join(arms))
 # %% [markdown]
 # ## What a job costs
 #
-# IBM bills the time that a job holds the processor: about 2 seconds for the job itself, and 0.35 ms
-# for each shot. At 96 dollars a minute, a run of $J$ jobs and $N$ shots in all costs
+# IBM bills the time that a job holds the processor: about 2 seconds for the job itself, and for
+# each shot a pause of 250 µs and the circuit's own time, here 6 µs. At 96 dollars a minute, a run
+# of $J$ jobs and $N$ shots in all costs
 #
-# $$C = 3.2\,J + 0.00056\,N$$
+# $$C = 3.2\,J + 0.00041\,N$$
 #
-# dollars. The fee for one job would buy $3.2 / 0.00056 \approx 5{,}700$ shots. Two habits are
+# dollars. The fee for one job would buy $3.2 / 0.00041 \approx 7{,}800$ shots. Two habits are
 # therefore dear.
 #
 # - **Many small jobs.** A bandit algorithm that looks after every few shots wastes none of them,
@@ -106,7 +107,7 @@ result
 # The bill can be checked by hand, and `physical_qubits` confirms where the winner ran.
 
 # %%
-print(f"3.2 × {result.jobs} + 0.00056 × {result.shots:,} = {result.cost:.2f} {result.unit}")
+print(f"3.2 × {result.jobs} + 0.00041 × {result.shots:,} ≈ {result.cost:.2f} {result.unit}")
 print(f"{result.arm} ran on the qubits {result.physical_qubits[result.arm]}")
 
 # %% [markdown]
@@ -132,7 +133,7 @@ folder.cleanup()
 
 # %%
 def bill(jobs, shots):
-    return 3.2 * jobs, 0.00056 * shots
+    return 3.2 * jobs, 0.00041 * shots
 
 
 coins = {"tolerance": 0.005, "device": "exact", "noise": "any", "tariff": qlearn.Tariff(shot=1)}

@@ -50,7 +50,7 @@ def test_a_file_sweeps_tariffs_and_exports_cells_without_one(tmp_path):
     assert [row["tariff"] for row in rows][3:] == ["job=1", "job=4"]
     assert rows[0]["cost"] == ""
     costs = [float(row["cost"]) for row in rows[1:]]
-    assert costs == pytest.approx([2 + 0.01 * shots, 3.2 + 0.00056 * shots, 1, 4])
+    assert costs == pytest.approx([2 + 0.01 * shots, 3.2 + 1.6 * 253e-6 * shots, 1, 4], rel=1e-3)
     assert "no cost" in str(results)
     assert "no score" not in str(results)
 

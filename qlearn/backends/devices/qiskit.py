@@ -1,9 +1,12 @@
 """Qiskit's backends, bare or inside a PennyLane device: IBM's, their fakes, and Aer.
 
 The plugin would choose other qubits for each circuit, measure them all, and send each circuit as a
-job of its own. So the backend and its options are taken from it, and used directly.
+job of its own. So the backend and its options are taken from it, and used directly. A profile of
+`qiskit.remote` is opened without it.
 """
 
+import inspect
+import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -15,20 +18,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pennylane as qml
 
-from qlearn.backends.backend import Job
-from qlearn.backends.devices import aer_laws
+from qlearn.backends.backend import Dispatch, SentJob
+from qlearn.backends.devices import aer_laws, ibm
 from qlearn.backends.devices.driver import Driver, Layout, Task, width_of
 from qlearn.backends.devices.identity import Settings
 from qlearn.backends.devices.profiles import Profile, find_profile
 from qlearn.backends.devices.qiskit_circuits import Compiler
 from qlearn.backends.devices.qiskit_simulators import LightCopies, is_simulator
-from qlearn.backends.devices.replies import causes, is_client_error, results_of
-from qlearn.base.errors import InputError, JobLostError
+from qlearn.backends.devices.replies import is_client_error, results_of
+from qlearn.base.errors import InputError
+from qlearn.base.tariff import Tariff
 from qlearn.circuits.original import Original
 
 # From this width Aer may simulate noise shot by shot, with seeds that two circuits would share.
 _SHOT_BY_SHOT_WIRES = 11
-_ACCOUNT_ERRORS = ("AccountNotFoundError", "InvalidAccountError", "IBMNotAuthorizedError")
+_IBM_PLUGIN = "qiskit.remote"
 _ERROR_ID = re.compile(r"'id': '\w+'")
 
 
@@ -43,6 +47,7 @@ class _Connection(NamedTuple):
 
 class QiskitDriver(Driver):
     can_seed = equal_shots = True
+    _is_connected = False
 
     @classmethod
     def describe(cls, device: Any, profile: Profile) -> Profile:
@@ -51,8 +56,8 @@ class QiskitDriver(Driver):
         backend = _connection_of(device).backend
         is_bare = backend is device
         name = backend.name if is_bare else f"{profile.plugin} ({backend.name})"
-        if _is_ibm_machine(backend):
-            # All of IBM's machines have one price, and one limit on a job.
+        if ibm.is_machine(backend):
+            # All of IBM's machines have one price for a second, and one limit on a job.
             shipped = find_profile("ibm.hardware")
             shared = {key: getattr(shipped, key) for key in ("limits", "tariff", "credentials")}
             profile = replace(profile, **shared)
@@ -77,7 +82,7 @@ class QiskitDriver(Driver):
         options = {
             key: value
             for key, value in (connection.transpile_options | connection.run_options).items()
-            if key not in ("seed_simulator", "noise_model", "default_shots")
+            if key not in ("seed_simulator", "noise_model")
         }
         noise = []
         if self.profile.local:
@@ -92,7 +97,38 @@ class QiskitDriver(Driver):
                 f"A transform of {self.profile.name} would not reach its backend. Apply the "
                 "transform to the circuit, and give the device without it."
             )
-        return _connection_of(self.create(1) if self.ready is None else self.ready)
+        if self.ready is not None:
+            return _connection_of(self.ready)
+        if self.profile.plugin != _IBM_PLUGIN:
+            return _connection_of(self.create(1))
+        return _connection_to(ibm.open_backend(self._machine_name), self.profile.options)
+
+    @property
+    def _machine_name(self) -> Any:
+        if self.ready is None:
+            return self.profile.options.get("backend")
+        return self._connection.backend.name
+
+    @property
+    def _is_ibm_machine(self) -> bool:
+        """Known without connecting."""
+        if self.ready is not None:
+            return ibm.is_machine(self._connection.backend)
+        is_fake = str(self._machine_name).startswith("Fake")
+        return self.profile.plugin == _IBM_PLUGIN and not is_fake
+
+    @cached_property
+    def _snapshot(self) -> "QiskitDriver | None":
+        """This driver on the machine's fake backend, by which a dry run times its circuits."""
+        if (backend := ibm.snapshot_of(str(self._machine_name))) is None:
+            return None
+        twin = QiskitDriver(self.profile, self.ready)
+        twin._is_connected = True
+        if self.ready is None:
+            twin._connection = _connection_to(backend, self.profile.options)
+        else:
+            twin._connection = self._connection._replace(backend=backend, compile_backend=backend)
+        return twin
 
     @cached_property
     def _light_copies(self) -> LightCopies:
@@ -103,13 +139,8 @@ class QiskitDriver(Driver):
         connection = self._connection
         return Compiler(connection.compile_backend, connection.transpile_options)
 
-    def create(self, wires: int) -> Any:
-        options = dict(self.profile.options)
-        if self.profile.plugin == "qiskit.remote":
-            options["backend"] = _ibm_backend(options.get("backend"))
-        return qml.device(self.profile.plugin, wires=wires, **options)
-
     def told_limits(self) -> dict[str, int]:
+        self._is_connected = True
         if self.profile.local:
             return {}
         # IBM's `max_shots` and `max_experiments` are left out: its service no longer applies them.
@@ -117,20 +148,49 @@ class QiskitDriver(Driver):
         told = {"wires": backend.num_qubits, "circuits": backend.max_circuits}
         return {name: limit for name, limit in told.items() if limit}
 
-    def is_credential_error(self, error: BaseException) -> bool:
-        behind = list(causes(error))
-        # IBM's SDK blames the token whenever it cannot list the account's instances.
-        if any(
-            kind.__name__ == "ConnectionError" for each in behind for kind in type(each).__mro__
-        ):
-            return False
-        return any(
-            type(each).__name__ in _ACCOUNT_ERRORS or getattr(each, "status_code", None) == 401
-            for each in behind
+    @property
+    def interleaves(self) -> bool:
+        return self._is_ibm_machine or super().interleaves
+
+    def duration(self, task: Task) -> float | None:
+        if self.profile.noise == "none" or not (self.profile.local or self._is_ibm_machine):
+            return None
+        if not (self.profile.local or self._is_connected):
+            return self._snapshot and self._snapshot.duration(task)
+        if task.original and not task.layout:
+            layout = self.fixed_layout(task.original) or self.choose_layout(task)
+            task = task._replace(layout=layout)
+        return self._shot_seconds(self._compiler.compile(task, is_noisy=True))
+
+    def _shot_seconds(self, circuit: Any) -> float | None:
+        connection = self._connection
+        return ibm.shot_seconds(connection.compile_backend, circuit, connection.run_options)
+
+    def _job_seconds(self, compiled: Any) -> float | None:
+        tasks, circuits = compiled
+        times = [seconds for each in circuits if (seconds := self._shot_seconds(each))]
+        return ibm.job_seconds(times, _shots(tasks)) if times else None
+
+    @property
+    def _time_tariff(self) -> Tariff | None:
+        """The run's tariff, if it is one of time, so that it turns seconds into a cost."""
+        priced = (
+            {name for name, price in self.tariff.prices().items() if price} if self.tariff else ()
         )
+        return self.tariff if priced in ({"second"}, {"job", "second"}) else None
+
+    def quote(self, compiled: Any) -> float | None:
+        tariff = self._time_tariff
+        seconds = tariff and self._job_seconds(compiled)
+        return ibm.price_of(seconds, tariff) if tariff and seconds else None
+
+    def is_credential_error(self, error: BaseException) -> bool:
+        return ibm.is_credential_error(error)
 
     def is_refusal(self, error: BaseException) -> bool:
-        return _is_ibm_machine(self._connection.backend) and is_client_error(error)
+        # The runtime raises IBMInputValueError for a job that it will not send.
+        is_turned_away = is_client_error(error) or type(error).__name__ == "IBMInputValueError"
+        return self._is_ibm_machine and is_turned_away
 
     def fixed_layout(self, original: Original) -> Layout | None:
         compiler, labels = self._compiler, original.labels
@@ -162,9 +222,10 @@ class QiskitDriver(Driver):
         return original.labels if is_numbered else None  # type: ignore[return-value]
 
     def _would_share_seeds(self, tasks: Sequence[Task]) -> bool:
-        is_noisy_simulator = self.profile.local and self.profile.noise != "none"
         is_wide = max(width_of(task.tape) for task in tasks) >= _SHOT_BY_SHOT_WIRES
-        return len(tasks) > 1 and is_noisy_simulator and (is_wide or self._has_own_method)
+        is_shot_by_shot = self.profile.noise != "none" and (is_wide or self._has_own_method)
+        # From runtime 0.52, the Sampler gives one seed to all circuits of a local job.
+        return len(tasks) > 1 and self.profile.local and (is_shot_by_shot or self._takes_sampler)
 
     @property
     def _has_own_method(self) -> bool:
@@ -173,36 +234,63 @@ class QiskitDriver(Driver):
         return method not in ("automatic", "density_matrix")
 
     def compile(self, tasks: Sequence[Task]) -> Any:
+        if self._takes_sampler:
+            ibm.checked_options(self._connection.run_options)
         is_noisy = self.profile.noise != "none"
         return tasks, [self._compiler.compile(task, is_noisy) for task in tasks]
 
-    def send(self, compiled: Any, seed: int) -> Job:
+    def send(self, compiled: Any, seed: int, dispatch: Dispatch) -> SentJob:
         tasks, circuits = compiled
+        connection = self._connection
+        if self._is_ibm_machine:
+            limit, tariff = None, self._time_tariff
+            if tariff and math.isfinite(dispatch.most_cost):
+                limit = ibm.time_limit(dispatch.most_cost, tariff, self._job_seconds(compiled) or 1)
+            options = ibm.checked_options(connection.run_options)
+            mode = connection.session or connection.backend
+            job = ibm.submit(mode, options, circuits, _shots(tasks), dispatch, limit)
+            return self._billed(job, tasks)
         if self._would_share_seeds(tasks):
             seeds = np.random.default_rng(seed).integers(2**31 - 1, size=len(tasks)).tolist()
             jobs = [
-                self.send(([task], [circuit]), own)
+                self.send(([task], [circuit]), own, dispatch)
                 for task, circuit, own in zip(tasks, circuits, seeds, strict=True)
             ]
-            return Job(lambda: [job.results()[0] for job in jobs])
-        connection, shots = self._connection, tasks[0].tape.shots.total_shots
+            return SentJob(lambda: [job.results()[0] for job in jobs])
         # Qiskit takes a seed of 0 for none.
         seeding = {"seed_simulator": seed + 1} if self.profile.local else {}
         backend = connection.backend
         if is_simulator(backend):
             backend = self._light_copies.for_circuits(circuits)
-        if not self._takes_sampler:
-            job = backend.run(circuits, **connection.run_options | seeding | {"shots": shots})
-            return Job(lambda: _results(tasks, map(job.result().get_counts, range(len(tasks)))))
-        from qiskit_ibm_runtime import SamplerV2
+        if self._takes_sampler:
+            options = ibm.checked_options(connection.run_options)
+            options.update(simulator=seeding)
+            job = ibm.submit(backend, options, circuits, _shots(tasks), Dispatch(), None)
+            return SentJob(lambda: _results(tasks, ibm.counts_of(job)))
+        job = backend.run(circuits, **connection.run_options | seeding | {"shots": _shots(tasks)})
+        return SentJob(lambda: _results(tasks, map(job.result().get_counts, range(len(tasks)))))
 
-        sampler = SamplerV2(mode=connection.session or backend)
-        sampler.options.update(**connection.run_options)
-        if seeding:
-            sampler.options.update(simulator=seeding)
-        job = sampler.run(circuits, shots=shots)
-        job_id = job.job_id() if _is_ibm_machine(backend) else None
-        return Job(lambda: _sampled(job, tasks), job_id)
+    def fetch(self, job_id: str, compiled: Any) -> SentJob:
+        return self._billed(ibm.find(self._connection.backend, job_id), compiled[0])
+
+    def cancel(self, job_id: str) -> bool:
+        return ibm.cancel(self._connection.backend, job_id)
+
+    def _billed(self, job: Any, tasks: Sequence[Task]) -> SentJob:
+        """A job at IBM."""
+
+        def bill() -> float | None:
+            if (tariff := self._time_tariff) is None or (seconds := ibm.usage(job)) is None:
+                return None
+            return ibm.price_of(seconds, tariff)
+
+        return SentJob(lambda: _results(tasks, ibm.counts_of(job)), job.job_id(), bill)
+
+    @property
+    def _takes_sampler(self) -> bool:
+        """Another backend than IBM's needs the Sampler only to apply the options given for it."""
+        has_options = self.profile.plugin == _IBM_PLUGIN and bool(self._connection.run_options)
+        return self._is_ibm_machine or has_options
 
     @cached_property
     def tells_laws(self) -> bool:
@@ -210,7 +298,9 @@ class QiskitDriver(Driver):
         return self.profile.local and aer_laws.is_run_by_aer(self._connection.backend)
 
     def exact(self, task: Task) -> Any:
-        if self.profile.noise != "none" and self._has_own_method:
+        # The Sampler adds its decoupling pulses after the circuit is compiled.
+        is_decoupled = "dynamical_decoupling" in self._connection.run_options
+        if is_decoupled or (self.profile.noise != "none" and self._has_own_method):
             return None
         is_state = isinstance(task.tape.measurements[0], qml.measurements.StateMP)
         if is_state:
@@ -224,28 +314,9 @@ class QiskitDriver(Driver):
         model = _noise_model(self._connection._replace(backend=backend))
         return aer_laws.exact_law(simulator, circuit, model)
 
-    def fetch(self, job_id: str, compiled: Any) -> Job:
-        job = self._connection.backend.service.job(job_id)
-        return Job(lambda: _sampled(job, compiled[0]), job_id)
 
-    @property
-    def _takes_sampler(self) -> bool:
-        is_ibm = any(
-            kind.__module__.startswith("qiskit_ibm_runtime")
-            for kind in type(self._connection.backend).__mro__
-        )
-        return self.profile.plugin == "qiskit.remote" or (is_ibm and not self.wires)
-
-
-def _sampled(job: Any, tasks: Sequence[Task]) -> list[Any]:
-    """Waits for a Sampler job."""
-    try:
-        result = job.result()
-    except Exception as error:
-        if (status := job.status()) in ("CANCELLED", "ERROR"):
-            raise JobLostError(f"IBM's job {job.job_id()} ended as {status}. {error}") from None
-        raise
-    return _results(tasks, (pub.join_data().get_counts() for pub in result))
+def _shots(tasks: Sequence[Task]) -> int:
+    return tasks[0].tape.shots.total_shots
 
 
 def _results(tasks: Sequence[Task], all_counts: Iterable[dict[str, int]]) -> list[Any]:
@@ -261,25 +332,23 @@ def _connection_of(device: Any) -> _Connection:
         return _Connection(device.backend, compile_backend, device.transpile_args, options)
     if hasattr(device, "_transpile_args"):
         backends = device.backend, device.compile_backend
-        return _Connection(*backends, device._transpile_args, device._kwargs, device.session)
+        options = {key: value for key, value in device._kwargs.items() if key != "default_shots"}
+        return _Connection(*backends, device._transpile_args, options, device.session)
     return _Connection(device, device, {}, {})
+
+
+def _connection_to(backend: Any, profile_options: dict[str, Any]) -> _Connection:
+    """As in the plugin, the keywords that `transpile` does not take are the Sampler's."""
+    from qiskit import transpile
+
+    given = profile_options | profile_options.get("options", {})
+    transpiling = given.keys() & inspect.signature(transpile).parameters.keys() - {"backend"}
+    running = given.keys() - transpiling - {"backend", "options", "default_shots"}
+    split = ({key: given[key] for key in sorted(keys)} for keys in (transpiling, running))
+    return _Connection(backend, backend, *split)
 
 
 def _noise_model(connection: _Connection) -> Any:
     options = connection.run_options
     given = options.get("noise_model") or options.get("simulator", {}).get("noise_model")
     return given or connection.backend.options.get("noise_model")
-
-
-def _is_ibm_machine(backend: Any) -> bool:
-    return any(kind.__name__ == "IBMBackend" for kind in type(backend).__mro__)
-
-
-def _ibm_backend(name: object) -> Any:
-    from qiskit_ibm_runtime import QiskitRuntimeService, fake_provider
-
-    if not isinstance(name, str):
-        raise InputError('qiskit.remote needs a profile with backend = "NAME" under [options].')
-    if name.startswith("Fake"):
-        return getattr(fake_provider, name)()
-    return QiskitRuntimeService().backend(name)

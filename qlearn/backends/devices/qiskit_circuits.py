@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from qlearn.backends.devices.driver import Layout, Task, width_of
+from qlearn.backends.devices.qiskit_couplers import Couplers
 from qlearn.backends.devices.qiskit_pieces import Pieces
 from qlearn.base.errors import InputError
 from qlearn.circuits.gates import portable
@@ -36,19 +39,18 @@ class Compiler:
         self._plain_runs: dict[Any, Any] = {}
 
     @cached_property
-    def _coupling(self) -> Any:
-        """None for a simulator on which any two qubits can meet."""
-        return self._backend.coupling_map
+    def _couplers(self) -> Couplers:
+        return Couplers(self._backend, self._options)
 
     @cached_property
     def _pieces(self) -> Pieces:
         return Pieces(
-            self._backend, self._options, lambda task, n: self._circuit(task, range(n), n)
+            self._couplers, self._options, lambda task, n: self._circuit(task, range(n), n)
         )
 
-    @cached_property
+    @property
     def _has_layouts(self) -> bool:
-        return self._coupling is not None or "coupling_map" in self._options
+        return self._couplers.map_for(()) is not None
 
     def is_transpiled(self, circuit: Any) -> bool:
         """Whether it is as wide as the backend, and has only gates that the backend has there."""
@@ -73,7 +75,8 @@ class Compiler:
             numbers = range(len(numbers))
         if given := self.given_layout(numbers):
             return given
-        compiled = self._transpiled(self._circuit(task, numbers, max(numbers) + 1), self._options)
+        circuit = self._circuit(task, numbers, max(numbers) + 1)
+        compiled = self._transpiled(circuit, self._options)
         physical = compiled.layout.initial_index_layout()
         return tuple(physical[number] for number in numbers)
 
@@ -96,8 +99,9 @@ class Compiler:
         circuit = self._circuit(task, range(len(layout)), len(layout))
         options = {key: value for key, value in self._options.items() if key != "initial_layout"}
         is_shielded = any(gate.name == "Barrier" for gate in task.tape.operations)
-        if not (is_noisy and (task.original or is_shielded)):
-            # The optimiser would merge the steps of a circuit that has no barriers between them.
+        is_scheduled = "delay" in circuit.count_ops()
+        if is_scheduled or not (is_noisy and (task.original or is_shielded)):
+            # The optimiser would merge decoupling pulses, and steps with no barriers between them.
             options = {"optimization_level": 0} | options
         original = task.original
         is_placed = original and (original.is_laid_out or self.is_transpiled(original.native))
@@ -138,9 +142,7 @@ class Compiler:
         return circuit
 
     def _transpiled(self, circuit: Any, options: dict[str, Any]) -> Any:
-        from qiskit import transpile
-
-        return transpile(circuit, self._backend, **options)
+        return self._couplers.transpiled(circuit, options.get("initial_layout") or (), options)
 
     def _runs_as_it_is(self, circuit: Any) -> bool:
         return all(
@@ -155,11 +157,13 @@ class Compiler:
         """The layout, and the nearest qubits for any wires beyond it."""
         if len(layout) >= width:
             return list(layout[:width])
-        usable = range(self.qubits if self._coupling else width + len(layout))
+        coupling = self._couplers.map_for(layout)
+        usable = range(coupling.size() if coupling else width + len(layout))
         spare = [qubit for qubit in usable if qubit not in layout]
-        if self._coupling and layout:
-            distances = self._coupling.distance_matrix
-            spare.sort(key=lambda qubit: distances[qubit, list(layout)].min())
+        if coupling:
+            # With no layout, the circuit starts from a qubit in the largest connected part.
+            near = list(layout) or [np.isfinite(coupling.distance_matrix).sum(axis=1).argmax()]
+            spare.sort(key=lambda qubit: coupling.distance_matrix[qubit, near].min())
         return [*layout, *spare][:width]
 
 

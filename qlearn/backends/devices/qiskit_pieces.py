@@ -14,6 +14,7 @@ from pennylane.operation import Operator
 from pennylane.tape import QuantumScript
 
 from qlearn.backends.devices.driver import Task
+from qlearn.backends.devices.qiskit_couplers import Couplers
 from qlearn.circuits.twirling import PAULIS, Twirlable, twirlable, twirled
 
 # Routing is random, so a piece that needs it gets several tries.
@@ -24,12 +25,11 @@ class Pieces:
     """`written(task, width)` is the task as a `QuantumCircuit`, before any transpiling."""
 
     def __init__(
-        self, backend: Any, options: dict[str, Any], written: Callable[[Task, int], Any]
+        self, couplers: Couplers, options: dict[str, Any], written: Callable[[Task, int], Any]
     ) -> None:
-        self._backend, self._written = backend, written
+        self._couplers, self._written = couplers, written
         self._options = {"optimization_level": 2} | options | {"qubits_initially_zero": False}
         self._options.pop("initial_layout", None)
-        self._coupling = options.get("coupling_map", backend.coupling_map)
         self._compiled: dict[Any, list[Twirlable]] = {}
         with qml.QueuingManager.stop_recording():
             self._paulis, self._unread = [pauli(0) for pauli in PAULIS], [qml.counts(wires=[0])]
@@ -67,8 +67,9 @@ class Pieces:
         if key not in self._compiled:
             circuit = self._written(Task(QuantumScript(gates, self._unread)), len(layout))
             circuit.remove_final_measurements()
-            if self._coupling is None:
-                circuit = self._transpiled(circuit)
+            if self._couplers.map_for(layout) is None:
+                # With nothing to route, a swap would be dropped and the wires relabelled.
+                circuit = self._transpiled(circuit, layout, routing_method="none")
             else:
                 circuit, layout = self._routed(circuit, list(layout)), range(2**31)
             steps = [
@@ -84,29 +85,24 @@ class Pieces:
 
     def _routed(self, circuit: Any, layout: list[int]) -> Any:
         """On the backend's qubits, with each wire back in its place at the end."""
-        from qiskit.transpiler import CouplingMap
         from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
-        coupling = self._coupling
-        graph = (CouplingMap(coupling) if isinstance(coupling, list) else coupling).graph
+        graph = self._couplers.map_for(layout).graph
         tries = []
         for seed in range(_TRIES):
-            routed = self._transpiled(circuit, initial_layout=layout, seed_transpiler=seed)
+            routed = self._transpiled(circuit, layout, initial_layout=layout, seed_transpiler=seed)
             ends = routed.layout.final_index_layout()
             if ends != layout:
                 swapper = ApproximateTokenSwapper(graph.to_undirected(), seed)
                 for pair in swapper.map(dict(zip(ends, layout, strict=True))):
                     routed.swap(*pair)
-                routed = self._transpiled(routed, layout_method="trivial", routing_method="none")
+                routed = self._transpiled(
+                    routed, layout, layout_method="trivial", routing_method="none"
+                )
             tries.append(routed)
             if routed.num_nonlocal_gates() <= circuit.num_nonlocal_gates():
                 break
         return min(tries, key=lambda each: each.num_nonlocal_gates())
 
-    def _transpiled(self, circuit: Any, **options: Any) -> Any:
-        from qiskit import transpile
-
-        if self._coupling is None:
-            # With nothing to route, a swap would be dropped and the wires relabelled.
-            options["routing_method"] = "none"
-        return transpile(circuit, self._backend, **self._options | options)
+    def _transpiled(self, circuit: Any, layout: Sequence[int], **options: Any) -> Any:
+        return self._couplers.transpiled(circuit, layout, self._options | options)

@@ -1,5 +1,7 @@
 """Qiskit's circuits and backends, against Qiskit's own runs."""
 
+from functools import partial
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -14,7 +16,7 @@ import qlearn
 from qlearn import Amplified, InputError, Oracle, Request
 
 pytestmark = [
-    needs("pennylane_qiskit"),
+    needs("qiskit_ibm_runtime"),
     pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning"),
 ]
 SHOTS = 4000
@@ -31,16 +33,16 @@ def lagos():
 
 @pytest.fixture
 def sent(monkeypatch):
-    """The circuits of each Sampler job."""
-    from qiskit_ibm_runtime import SamplerV2
+    """The circuits of each job on a fake backend."""
+    from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
-    jobs, run = [], SamplerV2.run
+    jobs, run = [], FakeBackendV2.run
 
-    def noting(sampler, pubs, **options):
-        jobs.append(list(pubs))
-        return run(sampler, pubs, **options)
+    def noting(backend, circuits, **options):
+        jobs.append(circuits)
+        return run(backend, circuits, **options)
 
-    monkeypatch.setattr(SamplerV2, "run", noting)
+    monkeypatch.setattr(FakeBackendV2, "run", noting)
     return jobs
 
 
@@ -109,6 +111,49 @@ def test_a_transpiled_circuit_is_sent_as_it_is(lagos, sent):
     assert qubits_of(sent[0][0]) == {5}
 
 
+def idling(pulses, wait=8000):
+    """From |+⟩ and back, with a wait on each side of the pulses, which follow each other."""
+    circuit = QuantumCircuit(1, 1)
+    circuit.h(0)
+    circuit.delay(wait, 0)
+    for pulse in pulses:
+        getattr(circuit, pulse)(0)
+    circuit.delay(wait, 0)
+    circuit.h(0)
+    circuit.measure(0, 0)
+    return circuit
+
+
+def test_a_scheduled_circuit_keeps_its_delays_and_pulses(lagos, sent):
+    circuit = idling("xx" * 4)
+    for oracle in Oracle(circuit, good="0"), Oracle.from_qasm(qasm3.dumps(circuit), "0"):
+        measure(oracle, lagos, 1, shots=1)
+        timed = [step.name for step in sent[-1][0].data if step.name != "rz"]
+        assert timed == ["sx", "delay", *"x" * 8, "delay", "sx", "measure"]
+
+
+@pytest.mark.parametrize("shortcut", [True, False])
+def test_decoupling_sequences_are_raced_by_their_noise(shortcut):
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+    model = NoiseModel(["x", "y", "h", "delay"])
+    model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), ["x", "y"])
+    arms = {each: Oracle(idling(each), good="0") for each in ("xyxy", "xx", "xxxxxxxx")}
+    options = {"device": AerSimulator(noise_model=model), "shortcut": shortcut, "seed": 0}
+    result = qlearn.best_arm(arms, FALSE_ALARM, **options)
+    assert result.arm == "xx"
+    for pulses, (lower, upper) in result.intervals.items():
+        assert lower <= (1 + 0.9 ** len(pulses)) / 2 <= upper
+
+
+def test_a_fake_backends_law_has_the_decay_during_a_delay(lagos):
+    circuit = transpile(idling("", wait=160_000), lagos, initial_layout=[3])
+    (mean,) = setup_of([Oracle(circuit, good="0")], lagos).true_means()
+    assert mean == pytest.approx(own_rate(circuit, lagos, ["0"]), abs=APART)
+    assert mean < 0.9
+
+
 def test_a_circuit_without_a_layout_gets_good_qubits_at_every_depth(lagos, sent):
     errors = [lagos.target["measure"][(qubit,)].error for qubit in range(7)]
     _, qubits = measure(Oracle.bernoulli(0.05), lagos, 1, 4, 9, shots=1)
@@ -128,7 +173,8 @@ def test_plain_runs_are_optimised_and_deep_shots_are_not_folded(lagos, sent):
     assert deep >= 21
 
 
-def test_a_ready_device_keeps_its_own_layout(lagos):
+@needs("pennylane_qiskit")
+def test_the_plugins_device_keeps_its_own_layout(lagos):
     device = qml.device("qiskit.remote", wires=["a", "b"], backend=lagos, initial_layout=[5, 2])
     assert measure(Oracle(qml.X("b"), flag="b"), device, 1, shots=1)[1] == (2,)
 
@@ -140,17 +186,20 @@ def test_a_layout_for_another_backend_is_refused(lagos):
     assert qlearn.estimate(oracle, 0.1, seed=0).value > 0.9
 
 
-def test_aer_is_ideal_until_it_has_noise_and_then_each_qubit_has_its_own():
+@pytest.mark.parametrize(
+    "form", ["bare", pytest.param("plugins_device", marks=needs("pennylane_qiskit"))]
+)
+def test_aer_is_ideal_until_it_has_noise_and_then_each_qubit_has_its_own(form):
     from qiskit_aer import AerSimulator
     from qiskit_aer.noise import NoiseModel, ReadoutError
 
     assert qlearn.estimate(entangled_oracle(), 0.3, device=AerSimulator()).noise == "none"
     model = NoiseModel()
     model.add_readout_error(ReadoutError([[1, 0], [0.5, 0.5]]), [3])
-    ready = qml.device("qiskit.aer", wires=4, noise_model=model)
-    for device in (AerSimulator(noise_model=model), ready):
-        rates = [measure(Oracle(qml.X(wire), flag=wire), device, 1)[0][0] for wire in (0, 3)]
-        assert rates == pytest.approx([1, 0.5], abs=APART)
+    make = AerSimulator if form == "bare" else partial(qml.device, "qiskit.aer", wires=4)
+    device = make(noise_model=model)
+    rates = [measure(Oracle(qml.X(wire), flag=wire), device, 1)[0][0] for wire in (0, 3)]
+    assert rates == pytest.approx([1, 0.5], abs=APART)
 
 
 def test_circuits_of_one_job_draw_independently(lagos):
