@@ -94,8 +94,8 @@ def _least_price_unknown(setup: _Call) -> str | None:
     for target, tariff in zip(setup.targets, setup.allowance.tariffs, strict=False):
         if not target.local and tariff and tariff.least_job and not tariff.least_per:
             return (
-                f"Before each job, max_cost had to leave {amount(tariff.least_job, tariff.unit)} "
-                "for every circuit in it, since the least price may be charged for each. If your "
-                'bills show it once for a job, give the tariff least_per="job".'
+                "Until a bill shows that the least price is charged once for a job, max_cost must "
+                f"leave {amount(tariff.least_job, tariff.unit)} for every circuit of a job. If you "
+                'know that it is, give the tariff least_per="job".'
             )
     return None

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -182,6 +183,16 @@ class Billing:
             order = balanced_order(kinds, [piece.asked for piece in job.pieces], rng)
             jobs.append(job._replace(pieces=[job.pieces[place] for place in order]))
         return Batch(jobs)
+
+    def learn(self, job: PlannedJob, bill: float) -> None:
+        """Take the bill of a job that ran. It may show that the least price is for a whole job."""
+        known = self._tariff(job.pieces[0].circuit.arm)
+        if not known or known.least_per:
+            return
+        # The margins allow for a bill in whole cents.
+        if 0.99 * known.least_job <= bill < 0.99 * known.least_job * len(job.pieces):
+            learned = replace(known, least_per="job")
+            self._tariffs = [learned if each == known else each for each in self._tariffs]
 
     def _tariff(self, arm: int) -> Tariff | None:
         return self._tariffs[arm] if self.is_priced else None

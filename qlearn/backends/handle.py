@@ -127,10 +127,11 @@ class MeteredArms:
         batch = scaled(max(_last_true(lambda shots: bool(scaled(shots)), longest), 1))
         assert batch
         if spare := self._free_shots(batch):
-            cost = batch.spending.cost
+            cost, ceiling = batch.spending.cost, batch.ceiling
 
             def is_no_dearer(more: int) -> bool:
-                return bool((larger := scaled(longest + more)) and larger.spending.cost <= cost)
+                larger = scaled(longest + more)
+                return bool(larger and larger.spending.cost <= cost and larger.ceiling <= ceiling)
 
             batch = scaled(longest + _last_true(is_no_dearer, spare)) or batch
         shots: Counter[int] = Counter()
@@ -279,6 +280,8 @@ class MeteredArms:
             self._ledger.correct(piece.circuit, sum(each.values()))
         if bill is not None:
             self._ledger.settle(job.cost, job.ceiling, bill)
+            if counts and all(counts):
+                self._billing.learn(job, bill)
 
     def _charge_earlier(self, rounds: Iterable[PaidRound]) -> None:
         for paid in (job for each in rounds for job in each.jobs):

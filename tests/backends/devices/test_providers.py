@@ -375,6 +375,10 @@ class TestIonQ:
         assert result.quoted < result.cost
         assert "for every circuit" in " ".join(result.notes)
 
+    def test_a_bill_that_has_the_least_price_once_frees_the_rest_of_max_cost(self, service):
+        qlearn.best_arm([0.5, 0.5], FALSE_ALARM, device="ionq.hardware", max_cost=110, seed=0)
+        assert 110 - service.LEAST_PRICE < service.bill <= 110
+
     def test_max_cost_holds_by_the_dearer_reading_if_no_bill_is_told(self, service):
         service.least_per, service.unit = "circuit", None
         result = qlearn.best_arm(
