@@ -169,7 +169,13 @@ class Setup:
         tag: str = "qlearn",
     ) -> MeteredArms:
         tariffs = (allowance or self.allowance).tariffs
-        billing = Billing(backend, tariffs, self.gate_counts, self.durations)
+        billing = Billing(
+            backend,
+            tariffs,
+            self.gate_counts,
+            self.durations,
+            lambda arm: self.builders[arm].plain_run,
+        )
         return MeteredArms(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
 
     @contextmanager

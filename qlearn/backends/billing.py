@@ -71,12 +71,12 @@ class Batch(NamedTuple):
     @property
     def spending(self) -> Spending:
         queries = sum(piece.circuit.queries for piece in self.pieces)
-        return Spending(queries, sum(job.cost for job in self.jobs))
+        return Spending(queries, math.fsum(job.cost for job in self.jobs))
 
     @property
     def ceiling(self) -> float:
         """What `max_cost` must leave room for."""
-        return sum(job.ceiling for job in self.jobs)
+        return math.fsum(job.ceiling for job in self.jobs)
 
 
 class _Load(NamedTuple):
@@ -102,9 +102,11 @@ class Billing:
         tariffs: Sequence[Tariff | None] = (),
         gate_counts: GateCounts = lambda arm, measurement: (0, 0),
         durations: Durations = lambda arm, measurement: None,
+        plain_runs: Callable[[int], Measurement] = lambda arm: Amplified(1),
     ) -> None:
         self._rules, self._tariffs = backend.terms, tariffs
         self._gate_counts, self._durations = gate_counts, durations
+        self._plain_runs = plain_runs
         self.is_priced = any(tariffs)
         dearest = (max(each.prices().values()) for each in set(tariffs) if each)
         self._free_shot = _FREE_SHOT * max(dearest, default=0.0)
@@ -129,7 +131,10 @@ class Billing:
             return Prices()
         if not (tariff := self._tariffs[arm]):
             return Prices(shot=self._free_shot, query=0.0)
-        plain, query = self._shot_price(arm, Amplified(1)), tariff.query
+        # An observable's plain run is its author's circuit, and not its far larger block encoding.
+        is_own = tariff.prices_depth and not may_go_deep
+        plain = self._shot_price(arm, self._plain_runs(arm) if is_own else Amplified(1))
+        query = tariff.query
         if tariff.prices_depth and may_go_deep:
             query = max(self._shot_price(arm, Amplified(3)) - plain, 0) / 2
         rules = self._rules(arm)
@@ -392,9 +397,15 @@ class Billing:
 def extrapolated(size: Callable[[Measurement], float], measurement: Measurement) -> float:
     """A shot's gates or seconds, without building its circuit if that is deep."""
     low, high = _BUILT_DEPTHS
-    if measurement.queries <= high or isinstance(measurement, Search):
+    if measurement.queries <= high:
         return size(measurement)
-    first, second = size(Amplified(low)), size(Amplified(high))
+
+    def like(queries: int) -> Measurement:
+        if isinstance(measurement, Search):
+            return Search(measurement.arms, replace(measurement.threshold, size=queries - 1))
+        return Amplified(queries)
+
+    first, second = size(like(low)), size(like(high))
     return second + (second - first) * (measurement.queries - high) / (high - low)
 
 

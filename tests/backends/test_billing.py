@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pennylane as qml
 import pytest
 from drifting import fading_device
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import most_failures
+from support import most_failures, setup_of
 
 import qlearn
 from qlearn import Amplified, Request, Tariff
@@ -117,7 +118,7 @@ def test_any_batch_runs_within_the_limits_at_the_price_foretold(provider, reques
     price = arms.price(requests)
     outcomes = arms.measure(requests)
     assert [sum(each.values()) for each in outcomes] == [each.shots for each in requests]
-    assert arms.cost == price == pytest.approx(provider.bill)
+    assert (arms.cost, price) == pytest.approx((provider.bill, provider.bill), rel=1e-12)
     sent = [circuit for job in provider.jobs for circuit in job]
     assert (arms.jobs, arms.shots, arms.spent) == (
         len(provider.jobs),
@@ -328,3 +329,11 @@ def test_a_signal_that_fades_within_each_job_does_not_rank_the_arms(curve):
     results = [qlearn.best_arm([0.5, 0.505], device=device, seed=seed) for seed in range(runs)]
     assert {result.status for result in results} == {"separated"}
     assert sum(result.arm == 0 for result in results) <= most_failures(runs, 0.05)
+
+
+def test_an_observable_is_planned_at_the_price_of_its_plain_run():
+    chain = sum(qml.X(at) @ qml.X(at + 1) + qml.Z(at) for at in range(3))
+    oracle = qlearn.Oracle(lambda: qml.CNOT([0, 1]), reward=chain)
+    setup = setup_of([oracle], "default.qubit", "any", tariff=Tariff(two_qubit_gate=1))
+    with setup.open({}) as session:
+        assert session.arms.prices(0).shot == 1

@@ -1,6 +1,5 @@
 """A PennyLane device behind one safe interface."""
 
-import inspect
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -135,8 +134,6 @@ class Target:
     ) -> SentJob:
         with self._failures("A job failed on", is_sending=True):
             seed = int(rng.integers(2**31 - 1))
-            if len(inspect.signature(self.driver.send).parameters) == 2:  # SHIM: for qiskit.py
-                return self._guarded(self.driver.send(compiled, seed))  # type: ignore[call-arg]
             return self._guarded(self.driver.send(compiled, seed, dispatch))
 
     def fetch(self, job_id: str, compiled: Any) -> SentJob:
