@@ -9,7 +9,7 @@ from qlearn.backends.devices.profiles import find_profile
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.ledger import Ledger
-from qlearn.base.tariff import Tariff
+from qlearn.base.tariff import Tariff, amount
 
 if TYPE_CHECKING:
     from qlearn.backends.devices.target import Target
@@ -67,6 +67,11 @@ class Allowance:
                 f"{paid_device} is not known to be a local simulator, so its shots may cost "
                 f"money. Set {budget}{money}{advice}."
             )
+
+
+def for_cost(cost: float | None, unit: str) -> str:
+    """The end of a sentence about what was used, if that has a price."""
+    return "" if cost is None else f", for {amount(cost, unit)}"
 
 
 def checked_tariff(given: TariffLike | Mapping[str, Any]) -> Tariff:

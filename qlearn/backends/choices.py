@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from qlearn.backends.devices.metered import MeteredTarget
-from qlearn.backends.devices.target import counts_of
+from qlearn.backends.devices.target import Target
+from qlearn.backends.qnodes import QNodeRunner
 from qlearn.base.amplification import Plan, phase_of
 from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
@@ -21,10 +21,10 @@ _MOST_WIRES = 14
 class ChoiceCircuits:
     """Measures amplified choices, and searches for better arms, among this many arms."""
 
-    def __init__(self, target: MeteredTarget, arms: int) -> None:
-        self.target = target
+    def __init__(self, runner: QNodeRunner, arms: int) -> None:
+        self._runner = runner
         self._arms = arms
-        self._wires = wires_on(target, arms)
+        self._wires = wires_on(runner.target, arms)
 
     def counts(self, plan: Plan, shots: int, gain: float = 1.0) -> Floats:
         """How often each arm was measured, in each trial. Outcomes that are no arm are dropped."""
@@ -45,12 +45,12 @@ class ChoiceCircuits:
     def _measure(self, gates: Callable[..., Any], arguments: tuple, shots: int) -> dict[int, int]:
         def circuit() -> Any:
             gates(*arguments, self._wires)
-            return qml.counts(wires=self._wires)
+            return qml.probs(wires=self._wires)
 
-        return counts_of(self.target.qnode(circuit, len(self._wires), shots)())
+        return self._runner.counts([(qml.tape.make_qscript(circuit)(), shots)])[0]
 
 
-def wires_on(target: MeteredTarget, arms: int) -> range:
+def wires_on(target: Target, arms: int) -> range:
     """The wires for this many arms, if the device has room for them."""
     most = 2 ** min(target.limits.wires or _MOST_WIRES, _MOST_WIRES)
     if arms > most:

@@ -95,6 +95,8 @@ def policy_state(state: dict[str, Any], name: str | None) -> dict[str, Any]:
 def _policy_from_2(state: dict[str, Any]) -> dict[str, Any]:
     shared = {key: state[key] for key in ("horizon", "device", "loss_range", "floor")}
     silence = [state["progress"][key] for key in ("longest_wait", "unanswered", "silent")]
+    # Version 2 counted shots alone, so jobs and money count from here.
+    state = state | {"progress": state["progress"] | {"jobs": 0, "accounts": {}}}
     # Version 2 did not note when an arm was added, so each counts as there from the start.
     return state | {"settings": shared | state["settings"], "silence": silence, "joined": []}
 

@@ -62,12 +62,15 @@ def check_total(study: Study, index: Index) -> None:
 def paid(study: Study, cell: Cell, rows: list[dict[str, Any]]) -> dict[str, Any]:
     """What some trials spent, for their line of the results file.
 
-    A trial that does not count its queries is taken to have used its whole budget.
+    A trial that does not count its queries or its cost is taken to have used its whole limit.
     """
     if not cell.paid:
         return {}
-    queries = sum(row["queries"] if "queries" in row else _budget(study, cell) for row in rows)
-    cost = sum(row.get("cost", 0) for row in rows)
+    budget, max_cost = map(cell.trial.settings.get, (study.kind.budget, "max_cost"))
+    most_queries = 0 if budget is None else _budget(study, cell)
+    most_cost = 0 if max_cost is None else _max_cost(cell)
+    queries = sum(row.get("queries", most_queries) for row in rows)
+    cost = sum(row.get("cost", most_cost) for row in rows)
     return {"paid": queries, "costs": {cell.unit: cost} if cost else None}
 
 

@@ -15,6 +15,7 @@ import pennylane as qml
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 from pennylane.pauli import PauliSentence
 
+from qlearn.backends.allowance import Funds, TariffLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
@@ -32,8 +33,7 @@ from qlearn.circuits.recording import Recording, record
 from qlearn.circuits.tensors import real
 
 if TYPE_CHECKING:
-    from qlearn.backends.devices.driver import Layout
-    from qlearn.backends.devices.metered import MeteredTarget
+    from qlearn.backends.qnodes import QNodeRunner
 
 _IDLE = ("barrier", "delay", "id")
 # With more, looking a shot up in the table is quicker than adding up its terms.
@@ -278,11 +278,14 @@ class Oracle:
         shots: int | None = None,
         *,
         budget: int | None = None,
+        tariff: TariffLike = None,
+        max_cost: float | None = None,
     ) -> qml.QNode:
         """The oracle and `steps` Grover steps, as a QNode that gives the measured wires' law.
 
-        `device` is by default the oracle's own, or else default.qubit. `budget` is the most shots
-        over all its calls. A device not known to be local needs one.
+        `device` is by default the oracle's own, or else default.qubit. Over all its calls, `budget`
+        is the most shots, and `max_cost` the most to pay by `tariff` or the device's own prices. A
+        device not known to be local needs one of the two.
         """
         from qlearn.templates.grover import GroverIterate
 
@@ -296,23 +299,22 @@ class Oracle:
                 GroverIterate(circuit)
             return qml.probs(wires=circuit.measured)
 
-        target, layout = self.placed_on(device, np.random.default_rng(), budget)
-        return target.qnode(amplified, circuit.width, shots, "parameter-shift", layout)
+        runner = self.placed_on(device, np.random.default_rng(), Funds(budget, tariff, max_cost))
+        return runner.qnode(amplified, circuit.width, shots, "parameter-shift")
 
-    def placed_on(
-        self, device: Any, rng: np.random.Generator, budget: int | None
-    ) -> "tuple[MeteredTarget, Layout]":
-        """What runs this oracle's QNodes, and the device's wires that they take."""
+    def placed_on(self, device: Any, rng: np.random.Generator, funds: Funds) -> "QNodeRunner":
+        """What runs this oracle's QNodes, on the device's wires that suit it."""
         from qlearn.backends.devices.driver import Task
-        from qlearn.backends.devices.metered import MeteredTarget
+        from qlearn.backends.qnodes import QNodeRunner
 
         own = self.device_for(device)
         device = next(each for each in (device, own, "default.qubit") if each is not None)
-        target = MeteredTarget(device, rng, budget)
+        runner = QNodeRunner(device, rng, funds)
         with qml.QueuingManager.stop_recording():
             readout = qml.counts(wires=self.plain.measured)
         plain = qml.tape.QuantumScript(self.plain.gates, [readout], shots=1)
-        return target, target.layout(Task(plain, (), self.original))
+        runner.layout = runner.target.layout(Task(plain, (), self.original))
+        return runner
 
     def __repr__(self) -> str:
         return f"<Oracle of {len(self.plain.gates)} gates on wires {list(self.wires)}>"

@@ -6,9 +6,10 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
+from qlearn.backends.allowance import Funds, TariffLike
 from qlearn.backends.choices import wires_on
 from qlearn.backends.devices import DeviceLike
-from qlearn.backends.devices.metered import MeteredTarget
+from qlearn.backends.qnodes import QNodeRunner
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.gradients import is_traced
@@ -35,6 +36,8 @@ def qnode(
     shots: int | None = None,
     *,
     budget: int | None = None,
+    tariff: TariffLike = None,
+    max_cost: float | None = None,
     seed: checks.Seed = None,
 ) -> qml.QNode:
     """A QNode from φ to the probabilities of K arms, after one step that amplifies one of them.
@@ -45,7 +48,10 @@ def qnode(
         device: A device's name, a profile's path, or a device.
         diff_method: "backprop", "parameter-shift", or "best" for the first that is right there.
         shots: The shots of each circuit. Without them, a simulator gives exact probabilities.
-        budget: The most shots of all calls and gradients together. A remote device needs one.
+        budget: The most shots of all calls and gradients together. A remote device needs this or
+            `max_cost`.
+        tariff: The prices, or a profile that has them. By default, the device's own.
+        max_cost: The most to pay for the same, in the tariff's unit.
         seed: Makes a simulator's shots repeatable.
 
     Returns:
@@ -54,12 +60,12 @@ def qnode(
 
     Raises:
         InputError: If an argument is outside its range, or does not suit the device.
-        OutOfBudgetError: From the QNode, before a batch that would pass the budget.
+        OutOfBudgetError: From the QNode, before a batch that would pass `budget` or `max_cost`.
 
     >>> qlearn.phase.qnode([0.5, 0.3, 0.2], 0)(-np.pi / 3).round(3)
     array([0.875, 0.075, 0.05 ])
     """
-    runner = MeteredTarget(device, checks.generator(seed), budget)
+    runner = QNodeRunner(device, checks.generator(seed), Funds(budget, tariff, max_cost))
     return qnode_on(runner, probabilities, target, diff_method, shots)
 
 
@@ -72,6 +78,8 @@ def circuit_sigma(
     diff_method: str = "best",
     shots: int | None = None,
     budget: int | None = None,
+    tariff: TariffLike = None,
+    max_cost: float | None = None,
     seed: checks.Seed = None,
 ) -> Tensor:
     """ς as a circuit shows it, differentiable in φ and in the probabilities.
@@ -87,9 +95,9 @@ def circuit_sigma(
     >>> print(qlearn.phase.circuit_sigma(-np.pi / 3, [0.5, 0.3, 0.2]).round(6))
     0.25
     """
-    runner = MeteredTarget(device, checks.generator(seed), budget)
+    runner = QNodeRunner(device, checks.generator(seed), Funds(budget, tariff, max_cost))
     node = qnode_on(runner, probabilities, target, diff_method, shots)
-    return measured_ratio("sigma", node, phi, as_law(probabilities), target, runner.ideal)
+    return measured_ratio("sigma", node, phi, as_law(probabilities), target, runner.target.ideal)
 
 
 def circuit_rho(
@@ -101,6 +109,8 @@ def circuit_rho(
     diff_method: str = "best",
     shots: int | None = None,
     budget: int | None = None,
+    tariff: TariffLike = None,
+    max_cost: float | None = None,
     seed: checks.Seed = None,
 ) -> Tensor:
     """ϱ as a circuit shows it, differentiable in φ and in the probabilities.
@@ -116,9 +126,9 @@ def circuit_rho(
     >>> print(qlearn.phase.circuit_rho(-np.pi / 3, [0.5, 0.3, 0.2]).round(6))
     1.75
     """
-    runner = MeteredTarget(device, checks.generator(seed), budget)
+    runner = QNodeRunner(device, checks.generator(seed), Funds(budget, tariff, max_cost))
     node = qnode_on(runner, probabilities, target, diff_method, shots)
-    return measured_ratio("rho", node, phi, as_law(probabilities), target, runner.ideal)
+    return measured_ratio("rho", node, phi, as_law(probabilities), target, runner.target.ideal)
 
 
 def measured_ratio(
@@ -143,14 +153,14 @@ def measured_ratio(
 
 
 def qnode_on(
-    runner: MeteredTarget, probabilities: Tensor, target: int, diff_method: str, shots: int | None
+    runner: QNodeRunner, probabilities: Tensor, target: int, diff_method: str, shots: int | None
 ) -> qml.QNode:
     law = as_law(probabilities)
     target = checks.count("target", target, 0, len(law) - 1)
-    wires = wires_on(runner, len(law))
+    wires = wires_on(runner.target, len(law))
     # A list is passed on as it is, since it shows which of its zeros are constants.
     laws, weights = [probabilities if is_traced(law) else law], [1.0]
-    if runner.ideal and may_be_trained_below(probabilities, _RARE / len(law)):
+    if runner.target.ideal and may_be_trained_below(probabilities, _RARE / len(law)):
         laws = [(1 - share) * law + share * qml.math.mean(law) for share in _UNIFORM_SHARES]
         weights = _LAGRANGE_WEIGHTS
 

@@ -7,8 +7,9 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
+from qlearn.backends.allowance import Funds, TariffLike
 from qlearn.backends.devices import DeviceLike
-from qlearn.backends.devices.metered import MeteredTarget
+from qlearn.backends.qnodes import QNodeRunner
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.circuits.tensors import Tensor
@@ -25,6 +26,8 @@ def circuit_success(
     diff_method: str = "best",
     shots: int | None = None,
     budget: int | None = None,
+    tariff: TariffLike = None,
+    max_cost: float | None = None,
     seed: checks.Seed = None,
 ) -> Tensor:
     """The probability of success of `templates.AmplitudeAmplification`, as a device shows it.
@@ -35,7 +38,10 @@ def circuit_success(
         device: By default the oracle's own, or else default.qubit.
         diff_method: "backprop", "parameter-shift", or "best" for the first that is right there.
         shots: The shots of each circuit. Without them, a simulator gives exact probabilities.
-        budget: The most shots of this call and its gradient. A remote device needs one.
+        budget: The most shots of this call and its gradient. A remote device needs this or
+            `max_cost`.
+        tariff: The prices, or a profile that has them. By default, the device's own.
+        max_cost: The most to pay for the same, in the tariff's unit.
         seed: Makes a simulator's shots repeatable.
 
     Returns:
@@ -43,13 +49,14 @@ def circuit_success(
 
     Raises:
         InputError: If an argument is outside its range, or does not suit the device.
-        OutOfBudgetError: Before a batch that would pass the budget.
+        OutOfBudgetError: Before a batch that would pass `budget` or `max_cost`.
 
     >>> oracle = qlearn.Oracle.bernoulli(0.1)
     >>> print(qlearn.phase.circuit_success([[np.pi, np.pi]], oracle).round(3))
     0.676
     """
-    _, node = success_qnode([oracle], device, diff_method, shots, budget, checks.generator(seed))
+    funds = Funds(budget, tariff, max_cost)
+    _, node = success_qnode([oracle], device, diff_method, shots, funds, checks.generator(seed))
     return node(phases)[..., 0][()]
 
 
@@ -58,9 +65,9 @@ def success_qnode(
     device: DeviceLike,
     diff_method: str,
     shots: int | None,
-    budget: int | None,
+    funds: Funds,
     rng: np.random.Generator,
-) -> tuple[MeteredTarget, qml.QNode]:
+) -> tuple[QNodeRunner, qml.QNode]:
     """A QNode from a schedule to each oracle's probability of success, and what runs it."""
     if not all(isinstance(oracle, Oracle) for oracle in oracles):
         raise InputError("Wrap the circuit first: qlearn.Oracle(circuit, flag=...).")
@@ -68,7 +75,7 @@ def success_qnode(
         raise InputError(
             "The oracles differ in their wires or devices. Keep them the same for all p."
         )
-    runner, layout = oracles[0].placed_on(device, rng, budget)
+    runner = oracles[0].placed_on(device, rng, funds)
     circuits = [oracle.standard() for oracle in oracles]
 
     def amplified(phases: Tensor) -> Any:
@@ -92,14 +99,6 @@ def success_qnode(
 
     first = circuits[0]
     node = differentiable(
-        runner,
-        amplified,
-        first.width,
-        diff_method,
-        shots,
-        each_oracle,
-        successes,
-        first.parameters,
-        layout,
+        runner, amplified, first.width, diff_method, shots, each_oracle, successes, first.parameters
     )
     return runner, node

@@ -6,9 +6,8 @@ from typing import Any
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.devices.driver import Layout
-from qlearn.backends.devices.metered import MeteredTarget
-from qlearn.base import checks
+from qlearn.backends.devices.target import Target
+from qlearn.backends.qnodes import QNodeRunner
 from qlearn.base.errors import InputError
 from qlearn.circuits import gates
 from qlearn.circuits.tensors import Tensor
@@ -18,7 +17,7 @@ from qlearn.templates.template import Template
 
 
 def differentiable(
-    runner: MeteredTarget,
+    runner: QNodeRunner,
     circuit: Callable[..., Any],
     width: int,
     diff_method: str,
@@ -26,24 +25,22 @@ def differentiable(
     variants: Callable[[QuantumScript], list[QuantumScript]],
     combine: Callable[[list[Tensor]], Tensor],
     captured: Sequence[Tensor],
-    layout: Layout = (),
 ) -> qml.QNode:
     """A QNode that runs the `variants` of `circuit` in one batch, and combines their results.
 
     `captured` holds the parameters that `circuit` uses beside its arguments.
     """
-    if shots is not None:
-        shots = checks.count("shots", shots, 1, runner.profile.limits.shots)
-    elif not (runner.analytic and runner.local):
-        raise InputError(f"{runner.name} only gives samples. Set shots=, for example to 1000.")
-    method = _method(runner, diff_method, shots)
+    target = runner.target
+    if shots is None and not (target.analytic and target.local):
+        raise InputError(f"{target.name} only gives samples. Set shots=, for example to 1000.")
+    method = _method(target, diff_method, shots)
 
     def combined(results: Sequence[Tensor]) -> Tensor:
         return combine([boxed_once(result) for result in results])
 
     def varied(tape: QuantumScript) -> Any:
         tapes = [with_unboxed_gradients(each) for each in variants(tape)]
-        if not runner.ideal:
+        if not target.ideal:
             # Noise between the gates of one phase adds frequencies, so each gate is shifted alone.
             tapes = [each.copy(operations=gates.portable(each.operations)) for each in tapes]
         elif method == "backprop":
@@ -52,7 +49,7 @@ def differentiable(
             ]
         return tapes, combined
 
-    node = runner.qnode(circuit, width, shots, method, layout)
+    node = runner.qnode(circuit, width, shots, method)
     if (framework := qml.math.get_interface(*captured)) in ("jax", "torch"):
         node = node.update(interface=framework)
     if method == "parameter-shift":
@@ -73,10 +70,10 @@ def _without_global_phases(operations: Gates) -> Gates:
     return kept
 
 
-def _method(runner: MeteredTarget, asked: str, shots: int | None) -> str:
+def _method(target: Target, asked: str, shots: int | None) -> str:
     """A differentiation method that is known to be right on the device."""
-    right = [each for each in runner.diff_methods if each != "backprop" or shots is None]
-    if not runner.local:
+    right = [each for each in target.diff_methods if each != "backprop" or shots is None]
+    if not target.local:
         # Backprop would run outside the budget.
         right = [each for each in right if each != "backprop"]
     name = str(asked).strip().lower().replace("_", "-")
@@ -87,4 +84,4 @@ def _method(runner: MeteredTarget, asked: str, shots: int | None) -> str:
         "backprop": "Backprop needs a simulator that PennyLane can trace, and no shots.",
     }
     reason = reasons.get(name, f"diff_method {asked!r} is not known to be right.")
-    raise InputError(f"{reason} On {runner.name}, use: {', '.join(right) or 'another profile'}.")
+    raise InputError(f"{reason} On {target.name}, use: {', '.join(right) or 'another profile'}.")

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from qlearn.backends.allowance import Funds, TariffLike, for_cost
 from qlearn.backends.devices import DeviceLike
+from qlearn.backends.runs import JournalPath
 from qlearn.base import checks
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import InputError
@@ -47,9 +49,13 @@ class LearnedSchedule(Result):
         objective: "worst" for a band, and "mean" for a prior.
         band: The least and the greatest p that it was trained for.
         device: The device's name, or None for the closed form.
-        status: "complete", or "out-of-budget" if the budget ended the training.
+        status: "complete", or "out-of-budget" if `budget` or `max_cost` ended the training.
         history: The failure that was measured in each round on the device, the baseline's first.
         shots_spent: The shots of all circuits.
+        jobs: The jobs that they were sent in.
+        cost: By the provider's bills, or else by the tariff. None without prices.
+        unit: That of `cost`.
+        journal: The path of the run's journal, if it kept one.
 
     >>> learned = qlearn.phase.learn_schedule(2, band=(0.2, 0.6), seed=1)
     >>> learned.phases.shape, round(learned.failure, 3), round(learned.baseline_failure, 3)
@@ -67,6 +73,10 @@ class LearnedSchedule(Result):
     status: Literal["complete", "out-of-budget"] = "complete"
     history: tuple[float, ...] = ()
     shots_spent: int = 0
+    jobs: int = 0
+    cost: float | None = None
+    unit: str = ""
+    journal: str | None = None
 
     def __str__(self) -> str:
         steps, (low, high) = len(self.phases), self.band
@@ -78,7 +88,8 @@ class LearnedSchedule(Result):
             f"against {self.baseline_failure:.3g} for {baseline}{error}.",
         ]
         if self.device:
-            lines.append(f"{self.status}: {self.shots_spent:,} shots on {self.device}.")
+            cost = for_cost(self.cost, self.unit)
+            lines.append(f"{self.status}: {self.shots_spent:,} shots on {self.device}{cost}.")
         return "\n".join(lines)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -100,6 +111,9 @@ def learn_schedule(
     shots: int | None = None,
     rounds: int = _ROUNDS,
     budget: int | None = None,
+    tariff: TariffLike = None,
+    max_cost: float | None = None,
+    journal: JournalPath = None,
 ) -> LearnedSchedule:
     """The phases with which amplification fails least, given what is known of the oracle's p.
 
@@ -118,14 +132,18 @@ def learn_schedule(
         diff_method: "backprop", "parameter-shift", or "best" for the first that is right there.
         shots: The shots of each circuit. Without them, a simulator gives exact probabilities.
         rounds: The most schedules to try on the device.
-        budget: The most shots in all. A remote device needs one.
+        budget: The most shots in all. A remote device needs this or `max_cost`.
+        tariff: The prices, or a profile that has them. By default, the device's own.
+        max_cost: The most to pay for the same, in the tariff's unit.
+        journal: A file for the outcomes. After a crash, the same call pays for none of them again.
+            A remote device always keeps one.
 
     Returns:
         The schedule as `.phases`, with its probability of failure and that of a baseline.
 
     Raises:
         InputError: If an argument is outside its range, or does not suit the device.
-        OutOfBudgetError: If the budget cannot pay for measuring three schedules.
+        OutOfBudgetError: If `budget` or `max_cost` cannot pay for measuring three schedules.
 
     >>> learned = qlearn.phase.learn_schedule(3, band=(0.1, 0.3), seed=1)
     >>> print(learned)
@@ -137,12 +155,15 @@ def learn_schedule(
         raise InputError("Say what is known of p, with one of band=(low, high) and prior=.")
     points = _POINTS_A_STEP * (steps + 1)
     goal = _prior_goal(prior) if band is None else _band_goal(band, points)
-    tuner = None
+    tuner, funds = None, Funds(budget, tariff, max_cost)
     if device is not None or oracle is not None:
         rounds = checks.count("rounds", rounds)
-        tuner = Tuner(goal, steps, oracle, device, diff_method, shots, budget, rng)
-    elif (diff_method, shots, rounds, budget) != ("best", None, _ROUNDS, None):
-        raise InputError("diff_method, shots, rounds and budget are for circuits. Set device=.")
+        tuner = Tuner(goal, steps, oracle, device, diff_method, shots, funds)
+    elif (diff_method, shots, rounds, funds, journal) != ("best", None, _ROUNDS, Funds(), None):
+        raise InputError(
+            "diff_method, shots, rounds, budget, tariff, max_cost and journal are for circuits. "
+            "Set device=."
+        )
 
     fixed_point = _best_fixed_point(goal, steps)
     scattered = fixed_point + rng.normal(0, _SCATTER, (_STARTS - 1, steps, 2))
@@ -157,7 +178,9 @@ def learn_schedule(
         objective="mean" if band is None else "worst",
         band=(float(goal.p.min()), float(goal.p.max())),
     )
-    return learned if tuner is None else replace(learned, **tuner.tune(ideal, rounds))
+    return (
+        learned if tuner is None else replace(learned, **tuner.tune(ideal, rounds, journal, seed))
+    )
 
 
 def _best_fixed_point(goal: Goal, steps: int) -> Floats:

@@ -13,9 +13,13 @@ import pennylane as qml
 from autograd import make_vjp
 from numpy.polynomial import chebyshev
 
+from qlearn.backends.allowance import Funds
 from qlearn.backends.devices import DeviceLike
+from qlearn.backends.runs import JournalPath, digest
+from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError, OutOfBudgetError
+from qlearn.base.ledger import Spending
 from qlearn.oracles.oracle import Oracle
 from qlearn.phase.descent import Goal, Model, failure_and_slopes
 from qlearn.phase.oracle_circuits import success_qnode
@@ -45,15 +49,14 @@ class Tuner:
         device: DeviceLike,
         diff_method: str,
         shots: int | None,
-        budget: int | None,
-        rng: np.random.Generator,
+        funds: Funds,
     ) -> None:
         if oracle is not None and not callable(oracle):
             raise InputError(
                 "oracle must be a function from p to an Oracle. For one oracle whose p is known, "
                 "give oracle=lambda p: your_oracle and band=(p, p)."
             )
-        self._goal, self._shots = goal, shots
+        self._goal, self._steps, self._shots = goal, steps, shots
         # The ideal failure has the degree 2n + 1 in p, so 2n + 2 Chebyshev nodes fix it.
         count, low, high = 2 * steps + 2, goal.p.min(), goal.p.max()
         self._nodes = goal.p
@@ -65,23 +68,55 @@ class Tuner:
             self._spread = chebyshev.chebval(
                 points, chebyshev.chebfit(nodes, np.eye(count), count - 1)
             )
-        oracles = [(oracle or Oracle.bernoulli)(float(p)) for p in self._nodes]
-        self._runner, node = success_qnode(oracles, device, diff_method, shots, budget, rng)
+        self._oracles = [(oracle or Oracle.bernoulli)(float(p)) for p in self._nodes]
+        self._runner, node = success_qnode(
+            self._oracles, device, diff_method, shots, funds, np.random.default_rng()
+        )
         # At the first order, PennyLane runs the shifted circuits once for all the nodes.
         self._node = node.update(max_diff=1)
 
-    def tune(self, ideal: Floats, rounds: int) -> dict[str, Any]:
+    def tune(
+        self, ideal: Floats, rounds: int, journal: JournalPath, seed: checks.Seed
+    ) -> dict[str, Any]:
         """The fields of a `LearnedSchedule` that the device decides."""
-        runner, budget = self._runner, self._runner.budget
-        held_back = 2 * len(self._nodes) * (self._shots or 0)
-        if budget is not None:
-            if budget < 1.5 * held_back:
-                raise OutOfBudgetError(
-                    f"Measuring three schedules takes {1.5 * held_back:,.0f} shots, and training "
-                    "takes many times that. Raise the budget, or use fewer shots."
-                )
-            runner.set_budget(budget - held_back)
-        best, reach, model, status = self._read(ideal), _FIRST_REACH, None, "complete"
+        runner = self._runner
+        with runner.run("learn_schedule", journal, seed, self._settings, ideal.tolist()) as run:
+            ideal = np.array(run.header["start"])
+            best, history, run.ran_out = self._train(ideal, rounds)
+            # The best of several noisy readings flatters its schedule, so both are read afresh.
+            runner.ledger.held_back = Spending()
+            trained, baseline = self._read(best), self._read(ideal)
+            spent = runner.report()
+        return spent | {
+            "phases": best,
+            "failure": self._score(trained),
+            "baseline_phases": ideal,
+            "baseline_failure": self._score(baseline),
+            "standard_error": float(np.sqrt(self._variance(trained) + self._variance(baseline))),
+            "device": runner.target.name,
+            "status": "out-of-budget" if run.ran_out else "complete",
+            "history": tuple(history),
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        goal, first = self._goal, self._oracles[0].original
+        weights = None if goal.weights is None else goal.weights.tolist()
+        return {
+            "steps": self._steps,
+            "band or prior": digest((goal.p.round(12).tolist(), weights)),
+            "oracles": digest([oracle.standard().fingerprint for oracle in self._oracles]),
+            "layouts": digest(self._runner.target.fixed_layout(first)),
+            "shots": self._shots,
+        }
+
+    def _train(self, ideal: Floats, rounds: int) -> tuple[Floats, list[float], bool]:
+        """The best schedule, each round's failure, and whether a limit on spending ended it."""
+
+        def read(phases: Floats) -> _Reading:
+            with self._runner.holding_back(repeats=2):
+                return self._read(phases)
+
+        best, reach, model = read(ideal), _FIRST_REACH, None
         history = [self._score(best)]
         try:
             for _ in range(rounds):
@@ -89,28 +124,15 @@ class Tuner:
                 phases = self._goal.descend(model, [best.phases], reach)
                 if self._goal.of(model(phases)[0]) > (1 - _LEAST_GAIN) * self._score(best):
                     break
-                tried = self._read(phases)
+                tried = read(phases)
                 history.append(self._score(tried))
                 if history[-1] < self._score(best):
                     best, model = tried, None
                 else:
                     reach /= 2
         except OutOfBudgetError:
-            status = "out-of-budget"
-        # The best of several noisy readings flatters its schedule, so both are read afresh.
-        runner.set_budget(budget)
-        trained, baseline = self._read(best.phases), self._read(ideal)
-        return {
-            "phases": best.phases,
-            "failure": self._score(trained),
-            "baseline_phases": ideal,
-            "baseline_failure": self._score(baseline),
-            "standard_error": float(np.sqrt(self._variance(trained) + self._variance(baseline))),
-            "device": runner.name,
-            "status": status,
-            "history": tuple(history),
-            "shots_spent": runner.spent,
-        }
+            return best.phases, history, True
+        return best.phases, history, False
 
     def _read(self, phases: Floats) -> _Reading:
         pull_back, success = make_vjp(self._node)(qml.numpy.array(phases))

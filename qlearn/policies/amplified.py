@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from qlearn.backends.allowance import Funds, TariffLike, checked_tariff
 from qlearn.backends.exact import is_exact
 from qlearn.backends.exact_search import exact_search
 from qlearn.base import amplification, checks
@@ -25,6 +26,8 @@ Rule: TypeAlias = Callable[[Floats, Floats], Any] | Sequence[float] | None
 #: through the fault of a noisy device by any policy.
 LEAST_SHARE = 0.25
 NOISY_SHOTS = 100
+#: The settings that mean nothing without a device.
+DEVICE_SETTINGS = (*Funds._fields, "shots", "gain")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -36,6 +39,8 @@ class AmplifiedLearner(BaseLearner):
     leader: Literal["classical", "quantum"] = "classical"
     leader_delta: float = 0.05
     budget: int | None = None
+    tariff: TariffLike = None
+    max_cost: float | None = None
     shots: int | None = None
     gain: float = 1.0
 
@@ -50,37 +55,40 @@ class AmplifiedLearner(BaseLearner):
             self.comparisons = np.zeros(self.trials, dtype=np.intp)
         #: The shots whose counts make each law, or None if the arm is itself a measurement.
         self.law_shots: int | None = None
-        self.meter: Any = None
         if not is_exact(self.device):
             self.connect()
-        elif self.budget is not None or self.shots is not None or self.gain != 1:
-            raise InputError('budget, shots and gain need a device: "exact" runs no circuit.')
+        elif self.funds != Funds() or self.shots is not None or self.gain != 1:
+            raise InputError(
+                'budget, tariff, max_cost, shots and gain need a device: "exact" runs no circuit.'
+            )
+
+    @property
+    def funds(self) -> Funds:
+        return Funds(self.budget, self.tariff, self.max_cost)
 
     # The way to a device. Its imports are here, so that "exact" does not wait for PennyLane.
 
     def connect(self) -> None:
-        from qlearn.backends.devices.metered import MeteredTarget
+        from qlearn.backends.qnodes import QNodeRunner
 
-        self.meter = MeteredTarget(self.device, self.rng, self.budget)
+        if self.tariff is not None:
+            self.tariff = checked_tariff(self.tariff)
+        self.runner = QNodeRunner(self.device, self.rng, self.funds)
         self.circuits(self.arms)
-        if self.shots is not None or not self.meter.ideal or self.gain != 1:
+        if self.shots is not None or not self.runner.target.ideal or self.gain != 1:
             shots = NOISY_SHOTS if self.shots is None else self.shots
-            self.law_shots = checks.count("shots", shots, 1, self.meter.profile.limits.shots)
+            self.law_shots = checks.count("shots", shots)
 
     def circuits(self, arms: int) -> Any:
         """The circuits for this many arms, if the device has room for them."""
         from qlearn.backends.choices import ChoiceCircuits
 
-        # The user may have raised the budget since the last round.
-        self.meter.set_budget(self.budget)
-        return ChoiceCircuits(self.meter, arms)
-
-    @property
-    def shots_spent(self) -> int:
-        return self.meter.spent if self.meter else 0
+        # The user may have raised a limit since the last round.
+        self.runner.set_funds(self.funds)
+        return ChoiceCircuits(self.runner, arms)
 
     def rearrange(self, places: list[int]) -> None:
-        if self.meter:
+        if self.runner:
             self.circuits(len(places))
         super().rearrange(places)
 
@@ -131,7 +139,7 @@ class AmplifiedLearner(BaseLearner):
             return self.xp.argmax(vector) if largest else self.xp.argmin(vector)
         table = self.xp.table(vector) * (1 if largest else -1)
         search = (
-            self.circuits(self.arms).search if self.meter else partial(exact_search, rng=self.rng)
+            self.circuits(self.arms).search if self.runner else partial(exact_search, rng=self.rng)
         )
         leaders, spent = np.array(
             [find_maximum(row, search, self.leader_delta, self.rng) for row in table]
@@ -154,13 +162,13 @@ class AmplifiedLearner(BaseLearner):
         return self.xp.vector(law)
 
     def choose(self, law: Vector) -> Index:
-        if self.law_shots or not self.meter or self.arms == 1:
+        if self.law_shots or not self.runner or self.arms == 1:
             return self.xp.draw(law, self.rng)
         counts = self.circuits(self.arms).counts(in_one_step(self.circuit_plan()), 1)
         possible = counts * self.xp.table(law)
         if not possible.any(axis=1).all():
             raise DeviceError(
-                f"{self.meter.name} gave an outcome that an ideal device cannot give. "
+                f"{self.runner.target.name} gave an outcome that an ideal device cannot give. "
                 'Set noise = "any" in its profile, or give the policy shots=100.'
             )
         return self.xp.index(possible.argmax(axis=1))
@@ -168,16 +176,18 @@ class AmplifiedLearner(BaseLearner):
     def progress(self) -> dict[str, Any]:
         # A law that took random draws or shots to find is part of the state.
         prepared = None
-        if self.prepared is not None and (self.meter or self.comparisons is not None):
+        if self.prepared is not None and (self.runner or self.comparisons is not None):
             prepared = [self.xp.table(self.prepared).tolist(), self.xp.arms(self.plan[1])]
         spent = None if self.comparisons is None else self.comparisons.tolist()
-        own = {"shots": self.shots_spent, "comparisons": spent, "prepared": prepared}
-        return super().progress() | own
+        paid = (
+            self.runner.ledger.state() if self.runner else {"shots": 0, "jobs": 0, "accounts": {}}
+        )
+        return super().progress() | paid | {"comparisons": spent, "prepared": prepared}
 
     def resume(self, progress: dict[str, Any]) -> None:
         super().resume(progress)
-        if self.meter:
-            self.meter.spent = progress["shots"]
+        if self.runner:
+            self.runner.ledger.restore(progress)
         if self.comparisons is not None:
             self.comparisons[:] = progress["comparisons"]
         if progress["prepared"]:

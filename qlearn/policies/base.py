@@ -86,6 +86,8 @@ class BaseLearner(ABC):
         self.places: list[int] | None = None
         #: With `leader="quantum"`, the comparisons that each trial has spent on finding leaders.
         self.comparisons: Indices | None = None
+        #: On a device, the `QNodeRunner` of its circuits.
+        self.runner: Any = None
         self.start()
         vectors = (name for name in self.stored if xp.is_vector(getattr(self, name)))
         #: What an arm has in each vector before its first loss.
@@ -118,9 +120,11 @@ class BaseLearner(ABC):
     def filled(self, value: float = 0.0) -> Vector:
         return self.xp.vector(np.full((self.trials, self.arms), value))
 
-    @property
-    def shots_spent(self) -> int:
-        return 0
+    def spending(self) -> dict[str, Any]:
+        """What its circuits have used, as the fields of a result."""
+        if self.runner is None:
+            return {"shots_spent": 0, "jobs": 0, "cost": None, "unit": ""}
+        return self.runner.report()
 
     # One round.
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
+from qlearn.backends.allowance import Funds, TariffLike
 from qlearn.backends.devices import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
@@ -119,7 +120,7 @@ class Policy:
 
         Raises:
             InputError: `available` is empty, or names an arm that the policy does not have.
-            OutOfBudgetError: The round's circuit would pass the budget.
+            OutOfBudgetError: The round's circuit would pass `budget` or `max_cost`.
         """
         with self._lock:
             learner, arms = self._learner, self.arms
@@ -194,7 +195,22 @@ class Policy:
     @property
     def shots_spent(self) -> int:
         """The shots that the policy's circuits have used."""
-        return self._learner.shots_spent
+        return self._learner.spending()["shots_spent"]
+
+    @property
+    def jobs(self) -> int:
+        """The jobs that its circuits were sent in."""
+        return self._learner.spending()["jobs"]
+
+    @property
+    def cost(self) -> float | None:
+        """What they have cost, by the provider's bills or else the tariff. None without prices."""
+        return self._learner.spending()["cost"]
+
+    @property
+    def unit(self) -> str:
+        """That of `cost` and `max_cost`."""
+        return self._learner.spending()["unit"]
 
     @property
     def comparisons(self) -> int | None:
@@ -207,10 +223,18 @@ class Policy:
         return self._file.dumps(saving.encode(type(self), self._state()))
 
     @classmethod
-    def from_json(cls, text: str, device: DeviceLike = None, budget: int | None = None) -> Self:
-        """The policy in `text`. `device` and `budget` replace the saved ones."""
-        file = saving.new_file()
-        return saving.decode(cls, file, file.loads(text)[0], "The text", device, budget)
+    def from_json(
+        cls,
+        text: str,
+        device: DeviceLike = None,
+        budget: int | None = None,
+        *,
+        tariff: TariffLike = None,
+        max_cost: float | None = None,
+    ) -> Self:
+        """The policy in `text`. The other arguments replace the saved ones."""
+        file, funds = saving.new_file(), Funds(budget, tariff, max_cost)
+        return saving.decode(cls, file, file.loads(text)[0], "The text", device, funds)
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the policy to a new file, or over a state that it was loaded from or saved as.
@@ -222,11 +246,17 @@ class Policy:
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], device: DeviceLike = None, budget: int | None = None
+        cls,
+        path: str | PathLike[str],
+        device: DeviceLike = None,
+        budget: int | None = None,
+        *,
+        tariff: TariffLike = None,
+        max_cost: float | None = None,
     ) -> Self:
-        """The policy that `save` wrote. `device` and `budget` replace the saved ones."""
-        file = saving.new_file()
-        return saving.decode(cls, file, file.load(path)[0], str(path), device, budget)
+        """The policy that `save` wrote. The other arguments replace the saved ones."""
+        file, funds = saving.new_file(), Funds(budget, tariff, max_cost)
+        return saving.decode(cls, file, file.load(path)[0], str(path), device, funds)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.arms)} arms, {self.rounds} rounds>"

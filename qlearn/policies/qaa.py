@@ -185,7 +185,9 @@ class QAA(Policy):
         disparity: The mean probability over the leader's: of the "others", or of "all" arms.
         leader: "quantum" finds the leader by maximum finding, and counts its `comparisons`.
         leader_delta: The chance that maximum finding is wrong.
-        budget: The most shots to use on `device`. One that is not local needs it.
+        budget: The most shots to use on `device`. One that is not local needs this or `max_cost`.
+        tariff: The prices, or a profile that has them. By default, the device's own.
+        max_cost: The most to pay in all, in the tariff's unit.
         shots: The shots whose counts make each round's law: 100 on a noisy device.
         gain: Multiplies φ, to make up for noise.
 

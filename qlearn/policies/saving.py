@@ -2,15 +2,19 @@
 
 import json
 import os
+from dataclasses import asdict
 from os import PathLike
 from typing import Any, TypeVar
 
 import numpy as np
 
+from qlearn.backends.allowance import Funds
 from qlearn.base import upgrades
 from qlearn.base.amplification import PhaseRule
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
+from qlearn.base.tariff import Tariff
+from qlearn.policies.amplified import DEVICE_SETTINGS
 
 Kind = TypeVar("Kind")
 
@@ -37,9 +41,9 @@ def decode(
     state: dict[str, Any],
     source: str,
     device: Any,
-    budget: int | None,
+    funds: Funds,
 ) -> Kind:
-    """The `base` or its subclass that `file` has read, with the caller's device and budget."""
+    """The `base` or its subclass that `file` has read, with the caller's device and funds."""
     name = state["policy"]
     kinds = [kind for kind in _family(base) if name in (_stored_name(kind), kind.__name__)]
     if not kinds:
@@ -53,10 +57,9 @@ def decode(
     elif settings["device"] is None:
         raise InputError(f"{source} was saved with a ready device. Give it again as device=.")
     if isinstance(device, str) and device == "exact":
-        for setting in ("budget", "shots", "gain"):
+        for setting in DEVICE_SETTINGS:
             settings.pop(setting, None)
-    if budget is not None:
-        settings["budget"] = budget
+    settings |= {name: value for name, value in funds._asdict().items() if value is not None}
     policy = object.__new__(kinds[0])
     policy.__setstate__(state | {"saves": file.saves})
     return policy
@@ -78,6 +81,10 @@ def _family(kind: Any) -> list[Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, PhaseRule):
         return value.weights
+    if isinstance(value, Tariff):
+        return asdict(value)
+    if isinstance(value, PathLike):
+        return os.fspath(value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise InputError(f"{value!r} cannot be saved as JSON. Use a PhaseRule or plain settings.")

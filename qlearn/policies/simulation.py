@@ -2,7 +2,8 @@
 
 import inspect
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qlearn import environments
+from qlearn.backends.allowance import Funds, for_cost
+from qlearn.backends.runs import JournalPath
 from qlearn.base import checks
 from qlearn.base.amplification import Indices
 from qlearn.base.angles import Floats
@@ -44,6 +47,11 @@ class Simulation(Result):
         comparisons: With `leader="quantum"`, the comparisons that each trial spent on finding
             leaders.
         against: Whether the best arm is one "fixed" arm, or that of each "moment".
+        shots_spent: On a device, the shots of all trials.
+        jobs: The jobs that they were sent in.
+        cost: By the provider's bills, or else by the tariff. None without prices.
+        unit: That of `cost`.
+        journal: The path of the run's journal, if it kept one.
 
     >>> result = qlearn.simulate("qaa", "fog", trials=4, rounds=50, checkpoints=2, seed=1)
     >>> result.checkpoints.tolist(), result.plays.sum(axis=1).tolist()
@@ -58,6 +66,11 @@ class Simulation(Result):
     plays: Indices
     comparisons: Indices | None = None
     against: str = "fixed"
+    shots_spent: int = 0
+    jobs: int = 0
+    cost: float | None = None
+    unit: str = ""
+    journal: str | None = None
 
     @property
     def mean(self) -> Floats:
@@ -74,10 +87,13 @@ class Simulation(Result):
     def __str__(self) -> str:
         trials, rounds = len(self.regret), self.checkpoints[-1]
         error = f" ± {self.standard_error[-1]:,.1f}" if trials > 1 else ""
+        spent = f"; {self.shots_spent:,} shots{for_cost(self.cost, self.unit)}"
         return (
             f"regret {self.mean[-1]:,.1f}{error} against {RIVALS[self.against]}, after {rounds:,} "
             f"rounds\nloss a round {self.loss[:, -1].mean() / rounds:.4g}; "
             f"{self.plays.shape[1]:,} arms, {trials:,} trial{'s' * (trials > 1)}"
+            + spent
+            * bool(self.shots_spent)
         )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -100,6 +116,7 @@ def simulate(
     loss_range: LossRange = (0.0, 1.0),
     against: Literal["fixed", "moment"] = "fixed",
     progress: Progress = None,
+    journal: JournalPath = None,
     **settings: Any,
 ) -> Simulation:
     """Run a policy on `losses`, and score it against the best arm of each trial.
@@ -120,8 +137,10 @@ def simulate(
         against: "fixed" scores against the best single arm so far, and "moment" against the
             least loss of each round.
         progress: True for a progress bar, or a function that is told the rounds done.
+        journal: On a device, a file for the circuits' outcomes. After a crash, the same call pays
+            for none of them again. A remote device always keeps one.
         settings: Keywords for the policy, such as `memory`. Its horizon is `rounds`, unless
-            `horizon=` is here.
+            `horizon=` is here. A built-in policy's `budget` and `max_cost` cover all trials.
 
     Returns:
         A `Simulation`: each trial's regret and loss at the checkpoints.
@@ -129,6 +148,7 @@ def simulate(
     Raises:
         InputError: The policy, a setting or a loss cannot be used.
         TooLargeError: The trials would not fit in memory.
+        OutOfBudgetError: A circuit would pass `budget` or `max_cost`.
 
     >>> result = qlearn.simulate(qlearn.Exp3QAA, "fog", trials=20, rounds=500, seed=1)
     >>> result.regret.shape
@@ -154,10 +174,18 @@ def simulate(
             f"losses. Run at most {_MOST_CELLS // widest:,}, and repeat with other seeds."
         )
     marks = np.arange(1, scores + 1) * rounds // scores
-    world, mind = map(np.random.default_rng, checks.generator(seed).integers(2**63, size=2))
-    (channel,) = world.spawn(1)
+    seeds = checks.generator(seed).integers(2**63, size=2).tolist()
+    mind = np.random.default_rng(seeds[1])
     batch = _batch_of(policy, environment.arms, trials, rounds, mind, settings)
-    step = environment.start(trials, rounds, world)
+
+    def identity() -> dict[str, Any]:
+        from qlearn.base.snapshot import Snapshot
+
+        own = sorted(item for item in settings.items() if item[0] not in ("device", *Funds._fields))
+        kind = named(policy) if isinstance(policy, str) else policy
+        parts = {"policy": kind, "settings": own, "losses": environment}
+        shape = {"trials": trials, "rounds": rounds, "delay": delay, "untold": untold}
+        return shape | {name: Snapshot(part).digest for name, part in parts.items()}
 
     rows = np.arange(trials)
     totals = np.zeros((trials, environment.arms), order="F")
@@ -166,7 +194,12 @@ def simulate(
     loss, regret = np.empty((2, trials, scores))
     waiting: deque[tuple[Any, Floats]] = deque()
     arm = None
-    with reporting(progress, "rounds", rounds) as report:
+    with (
+        reporting(progress, "rounds", rounds) as report,
+        _run(batch, journal, seed, identity, seeds) as world,
+    ):
+        (channel,) = world.spawn(1)
+        step = environment.start(trials, rounds, world)
         for place, (start, stop) in enumerate(zip([0, *marks[:-1]], marks, strict=True)):
             for now in range(start, stop):
                 round_losses = _checked(step(now, batch.law(), arm), totals.shape, bounds, now)
@@ -184,10 +217,34 @@ def simulate(
                         batch.tell(*oldest)
             loss[:, place], regret[:, place] = paid, paid - totals.min(axis=1)
             report(int(stop))
+        spent = batch.spending()
     plays = plays.reshape(totals.shape, order="F")
     return Simulation(
-        marks, regret, loss, plays, batch.comparisons, "fixed" if is_fixed else "moment"
+        marks, regret, loss, plays, batch.comparisons, "fixed" if is_fixed else "moment", **spent
     )
+
+
+@contextmanager
+def _run(
+    batch: "Together | Separate",
+    journal: JournalPath,
+    seed: checks.Seed,
+    identity: Callable[[], dict[str, Any]],
+    seeds: list[int],
+) -> Iterator[np.random.Generator]:
+    """Gives the environment's generator. A resumed run keeps its `seeds`: that and the policy's."""
+    if isinstance(batch, Together) and (runner := batch.learner.runner):
+        with runner.run("simulate", journal, seed, identity, seeds) as run:
+            world, mind = map(np.random.default_rng, run.header["start"])
+            batch.learner.rng.bit_generator.state = mind.bit_generator.state
+            yield world
+    elif journal is None:
+        yield np.random.default_rng(seeds[0])
+    else:
+        raise InputError(
+            "A journal holds the circuits of an amplifying policy on a device, whose ask and tell "
+            "are its own. Set device=, or leave out journal=."
+        )
 
 
 def as_environment(losses: Any) -> environments.Environment:
@@ -223,17 +280,20 @@ class Together:
     """One learner that plays all trials at once."""
 
     def __init__(self, learner: BaseLearner) -> None:
-        self._learner, self._xp, self.comparisons = learner, learner.xp, learner.comparisons
+        self.learner, self._xp, self.comparisons = learner, learner.xp, learner.comparisons
 
     def law(self) -> Floats:
-        return self._xp.table(self._learner.next_law())
+        return self._xp.table(self.learner.next_law())
 
     def draw(self) -> tuple[Indices, Draw]:
-        draw = self._learner.draw()
+        draw = self.learner.draw()
         return self._xp.arms(draw[1]), draw
 
     def tell(self, draw: Any, loss: Floats) -> None:
-        self._learner.learn(draw, loss if len(loss) > 1 else loss.item())
+        self.learner.learn(draw, loss if len(loss) > 1 else loss.item())
+
+    def spending(self) -> dict[str, Any]:
+        return self.learner.spending()
 
 
 class Separate:
@@ -264,6 +324,16 @@ class Separate:
         for policy, decision, value in zip(self._policies, decisions, loss.tolist(), strict=True):
             policy.tell(decision, value)
 
+    def spending(self) -> dict[str, Any]:
+        own = [each for each in self._policies if isinstance(each, Policy)]
+        costs = [each.cost for each in own if each.cost is not None]
+        return {
+            "shots_spent": sum(each.shots_spent for each in own),
+            "jobs": sum(each.jobs for each in own),
+            "cost": sum(costs) if costs else None,
+            "unit": own[0].unit if own else "",
+        }
+
 
 def _batch_of(
     policy: Any, arms: int, trials: int, rounds: int, rng: np.random.Generator, settings: dict
@@ -275,7 +345,7 @@ def _batch_of(
             "policy must be a class such as qlearn.QAA, or its name, since each trial needs a new "
             f"one. Give its settings as keywords. This is a {type(policy).__name__} object."
         )
-    if _is_its_learner(policy):
+    if is_its_learner(policy):
         return Together(new_learner(policy, arms, trials, rng, {"horizon": rounds} | settings))
     seeds = rng.integers(2**32, size=trials).tolist()
     loss_range = (0.0, 1.0)
@@ -287,7 +357,7 @@ def _batch_of(
     return Separate(policies, arms, loss_range)
 
 
-def _is_its_learner(policy: Any) -> bool:
+def is_its_learner(policy: Any) -> bool:
     """Whether it is a `Learner`, or a `Policy` that changes nothing in how its learner plays."""
     methods = "__init__", "ask", "tell"
     is_plain = all(getattr(policy, name, None) is getattr(Policy, name) for name in methods)

@@ -18,6 +18,11 @@ STUDY = {
     "total_budget": 100,
 }
 FOG = STUDY | {"kind": "offloading", "instances": ["fog"], "methods": ["qaa"]}
+PRICED_FOG = FOG | {
+    "settings": {"rounds": 3, "tariff": {"job": 2}, "max_cost": 7},
+    "total_budget": None,
+    "total_cost": 14,
+}
 ARMS = STUDY | {"instances": [[0.3, 0.6]], "methods": ["auto"]}
 
 
@@ -45,6 +50,8 @@ def shots(tmp_path, monkeypatch):
         (STUDY | {"methods": ["classical", "clasical"], "total_budget": 999}, "Did you mean"),
         (FOG | {"settings": {"rounds": 5}}, "may cost money"),
         (FOG | {"settings": {"rounds": 5, "budget": 4}}, "may take 5 shots"),
+        (PRICED_FOG | {"settings": PRICED_FOG["settings"] | {"max_cost": 5}}, "may cost 6.00"),
+        (PRICED_FOG | {"total_cost": 13}, "Raise total_cost from 13.00 to 14.00"),
         (ARMS | {"kind": "regret", "settings": {"horizon": 51}}, "from 100 to 102"),
         (ARMS | {"kind": "fixed-budget", "settings": {"budget": 51}}, "from 100 to 102"),
         (ARMS | {"kind": "identification", "settings": {"budget": 51}}, "from 100 to 102"),
@@ -80,3 +87,23 @@ def test_each_shot_is_paid_once_and_an_edit_cannot_spend_the_total_again(shots):
 def test_a_policy_pays_for_the_wanted_trials_only(shots):
     run_study(FOG | {"settings": {"rounds": 3, "budget": 3}})
     assert shots == [1] * 6
+
+
+def test_an_offloading_trial_states_its_cost_and_pays_for_no_round_twice(shots, monkeypatch):
+    with monkeypatch.context() as patch:
+        compile_job = Target.compile
+
+        def interrupted(self, tasks):
+            if len(shots) == 2:
+                raise KeyboardInterrupt
+            return compile_job(self, tasks)
+
+        patch.setattr(Target, "compile", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            run_study(PRICED_FOG, "fog.jsonl")
+    results = run_study(PRICED_FOG, "fog.jsonl")
+    assert shots == [1] * 6
+    assert [(row["cost"], row["jobs"]) for row in results.rows()] == [(6, 3)] * 2
+    assert "cost" in str(results)
+    with pytest.raises(qlearn.InputError, match=r"have spent 12\.00"):
+        run_study(PRICED_FOG | {"trials": 3}, "fog.jsonl")

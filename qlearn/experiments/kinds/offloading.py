@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from qlearn import environments, policies
+from qlearn.backends.allowance import Funds
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.tables import is_table
 from qlearn.base.io.user_code import blamed_on
+from qlearn.base.tariff import amount
 from qlearn.experiments.kinds._kind import Batch, Instance, Kind, Trial, label, labelled, resolved
-from qlearn.policies.amplified import NOISY_SHOTS
+from qlearn.policies.amplified import DEVICE_SETTINGS, NOISY_SHOTS
 from qlearn.policies.learner import runs_circuits
-from qlearn.policies.simulation import as_environment, run_shape, simulate
+from qlearn.policies.simulation import as_environment, is_its_learner, run_shape, simulate
 
 _PLAY_SETTINGS = ("horizon", "delay", "untold", "loss_range", "memory", "floor")
-_DEVICE_SETTINGS = ("budget", "shots", "gain")
 # Up to about this many, the trials of a batch take no longer than one.
 _BATCH = 50
 
@@ -26,7 +27,7 @@ _BATCH = 50
 class Offloading(Kind):
     name = "offloading"
     subject = "environment"
-    settings = ("rounds", "checkpoints", "batch", "against", *_PLAY_SETTINGS, *_DEVICE_SETTINGS)
+    settings = ("rounds", "checkpoints", "batch", "against", *_PLAY_SETTINGS, *DEVICE_SETTINGS)
     methods_have_settings = True
     measures = ("regret", "loss")
     clock = "round"
@@ -75,27 +76,35 @@ class Offloading(Kind):
         return size if trial.device == "exact" else 1
 
     def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
-        result = self._simulate(trial, rng, self.batch_size(trial))
+        result = self._simulate(trial, rng, self.batch_size(trial), journal)
+        # On a device, a batch is one trial. A class that is no `Policy` does not count its shots.
+        bill: dict[str, Any] = {"queries": result.shots_spent} if journal and result.jobs else {}
+        if result.cost is not None:
+            bill |= {"cost": result.cost, "unit": result.unit, "jobs": result.jobs}
         rows = [
-            {"regret": regret[-1], "loss": loss[-1], "curve": regret.round(4)}
+            {"regret": regret[-1], "loss": loss[-1], "curve": regret.round(4)} | bill
             for regret, loss in zip(result.regret, result.loss, strict=True)
         ]
         return Batch(rows, result.checkpoints.tolist())
 
     def check(self, trial: Trial, journal: Path | None) -> None:
         _, rounds = run_shape(trial.instance, 1, trial.settings.get("rounds"))
-        if trial.device != "exact" and trial.settings.get("budget") is not None:
+        if trial.device != "exact":
             _check_affordable(trial, rounds)
         brief = trial.with_settings(rounds=min(rounds, 2))
         self._simulate(brief if journal is None else _on_exact(brief), np.random.default_rng(0), 1)
 
-    def _simulate(self, trial: Trial, rng: np.random.Generator, trials: int) -> Any:
+    def _simulate(
+        self, trial: Trial, rng: np.random.Generator, trials: int, journal: Path | None = None
+    ) -> Any:
         settings = {key: value for key, value in trial.settings.items() if key != "batch"}
         # TOML has no way to write None.
         if str(settings.get("loss_range", "")).lower() == "none":
             settings["loss_range"] = None
         if trial.device != "exact":
             settings["device"] = trial.device
+        if journal and is_its_learner(trial.method):
+            settings["journal"] = journal
         return simulate(
             trial.method, trial.instance, rng, trials=trials, progress=False, **settings
         )
@@ -104,11 +113,22 @@ class Offloading(Kind):
 def _check_affordable(trial: Trial, rounds: int) -> None:
     """A trial that runs out of shots has paid for them, and has no result."""
     usual = 1 if trial.device.noise == "none" and "gain" not in trial.settings else NOISY_SHOTS
-    most = rounds * checks.count("shots", trial.settings.get("shots") or usual)
-    if checks.count("budget", trial.settings["budget"]) < most:
+    shots = checks.count("shots", trial.settings.get("shots") or usual)
+    shots = max(shots, trial.device.limits.least_shots)
+    budget, given, max_cost = map(trial.settings.get, Funds._fields)
+    if budget is not None and checks.count("budget", budget) < (most := rounds * shots):
         raise InputError(
             f"{rounds:,} rounds may take {most:,} shots. Raise budget to that, or lower rounds."
         )
+    if max_cost is not None and (tariff := given or trial.device.tariff):
+        # Each round is a job. The prices of its gates and its time come on top.
+        job = tariff.job + tariff.circuit + shots * (tariff.shot + tariff.query)
+        cost = round(rounds * max(job, tariff.least_job), 9)
+        if checks.number("max_cost", max_cost, low=0) < cost:
+            raise InputError(
+                f"{rounds:,} rounds may cost {amount(cost, tariff.unit)} or more. Raise max_cost, "
+                "or lower rounds."
+            )
 
 
 def _has_circuit(policy: Any) -> bool:
@@ -120,7 +140,7 @@ def _has_circuit(policy: Any) -> bool:
 def _on_exact(trial: Trial) -> Trial:
     own = inspect.signature(getattr(trial.method, "start", trial.method)).parameters
     # A user's classical policy may have a setting of its own by one of these names.
-    unused = set(_DEVICE_SETTINGS) - (set() if _has_circuit(trial.method) else set(own))
+    unused = set(DEVICE_SETTINGS) - (set() if _has_circuit(trial.method) else set(own))
     settings = {key: value for key, value in trial.settings.items() if key not in unused}
     return replace(trial, device="exact", settings=settings)
 
