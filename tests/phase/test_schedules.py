@@ -180,7 +180,8 @@ def test_training_takes_the_users_oracle_on_a_noisy_device():
     assert learned.failure < learned.baseline_failure / 2
 
 
-def test_training_keeps_to_its_budget_and_still_measures_the_result():
+def test_training_keeps_to_its_budget_and_still_measures_the_result(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     device = Remote()
     learned = phase.learn_schedule(1, (0.2, 0.5), 1, device=device, shots=100, budget=2500)
     assert learned.status == "out-of-budget"

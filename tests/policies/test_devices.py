@@ -163,7 +163,7 @@ def test_a_policy_never_overspends_and_goes_on_when_the_budget_is_raised(leader)
     assert restored.ask().number == policy.rounds
 
 
-def test_a_gradient_never_overspends():
+def test_a_gradient_never_overspends(tmp_path):
     node = phase.qnode([0.4, 0.6], 0, device := Unknown(), shots=100, budget=950)
     slope = phase.gradient(lambda phi: node(phi)[0])
     slope(-1.0)
@@ -171,5 +171,6 @@ def test_a_gradient_never_overspends():
     with pytest.raises(OutOfBudgetError):
         slope(-1.0)
     assert device.shots_run == 600
-    found = phase.calibrate([0.4, 0.6], 0, 0.9, device := Unknown(), shots=1000, budget=5500)
+    options = {"shots": 1000, "budget": 5500, "journal": tmp_path / "run.jsonl"}
+    found = phase.calibrate([0.4, 0.6], 0, 0.9, device := Unknown(), **options)
     assert (found.status, found.shots_spent, device.shots_run) == ("out-of-budget", 5000, 5000)
