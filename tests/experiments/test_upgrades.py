@@ -1,4 +1,4 @@
-"""Stored trials outlast an upgrade. qlearn 0.1.0 wrote the results and journals in version_1."""
+"""Stored trials outlast an upgrade. qlearn 0.1.0 wrote version_1, and 0.2.0 wrote version_2."""
 
 import json
 import shutil
@@ -95,3 +95,12 @@ def test_keys_hold_no_name_of_a_class_or_an_attribute():
     keys = [read_study(each).cells[0].key for each in ("arms.toml", "paid.toml")]
     assert keys == ["3067d1a848fbf4ffb6d12348", "9cc99d5a92d5efaa43ab684f"]
     assert {cell.key for cell in read_study(fog).cells} == {"af5b116018b481adaaa269ed"}
+
+
+# The prices of ibm.hardware have changed, and other prices make other trials.
+@pytest.mark.parametrize(("name", "repriced"), [("arms", 0), ("fog", 0), ("priced", 2)])
+def test_a_study_of_version_2_opens_whole_and_keeps_its_trials(name, repriced, tmp_path):
+    shutil.copytree(Path(__file__).with_name("version_2"), tmp_path, dirs_exist_ok=True)
+    assert len(list(load_results(f"{name}.results.jsonl").rows())) == len(stored_rows(name))
+    again = run_study(f"{name}.toml", workers=0)
+    assert (again.new_trials, again.other_trials) == (repriced, repriced)
