@@ -153,14 +153,15 @@ class QiskitDriver(Driver):
         return self._is_ibm_machine or super().interleaves
 
     def duration(self, task: Task) -> float | None:
-        if self.profile.noise == "none" or not (self.profile.local or self._is_ibm_machine):
+        is_noisy = self.profile.noise != "none"
+        if not (self._is_ibm_machine or (self.profile.local and is_noisy)):
             return None
-        if not (self.profile.local or self._is_connected):
+        if self._is_ibm_machine and not self._is_connected:
             return self._snapshot and self._snapshot.duration(task)
-        if task.original and not task.layout:
+        if is_noisy and task.original and not task.layout:
             layout = self.fixed_layout(task.original) or self.choose_layout(task)
             task = task._replace(layout=layout)
-        return self._shot_seconds(self._compiler.compile(task, is_noisy=True))
+        return self._shot_seconds(self._compiler.compile(task, is_noisy))
 
     def _shot_seconds(self, circuit: Any) -> float | None:
         connection = self._connection
@@ -174,10 +175,9 @@ class QiskitDriver(Driver):
     @property
     def _time_tariff(self) -> Tariff | None:
         """The run's tariff, if it is one of time, so that it turns seconds into a cost."""
-        priced = (
-            {name for name, price in self.tariff.prices().items() if price} if self.tariff else ()
-        )
-        return self.tariff if priced in ({"second"}, {"job", "second"}) else None
+        prices = self.tariff.prices() if self.tariff else {}
+        charged = {name for name, price in prices.items() if price}
+        return self.tariff if charged - {"job"} == {"second"} else None
 
     def quote(self, compiled: Any) -> float | None:
         tariff = self._time_tariff

@@ -1,5 +1,6 @@
 """From a task to a circuit that a Qiskit backend runs as it is."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -142,7 +143,23 @@ class Compiler:
         return circuit
 
     def _transpiled(self, circuit: Any, options: dict[str, Any]) -> Any:
+        if "delay" in circuit.count_ops() and self._target.dt:
+            circuit = self._aligned(circuit)
         return self._couplers.transpiled(circuit, options.get("initial_layout") or (), options)
+
+    def _aligned(self, circuit: Any) -> Any:
+        """With each delay rounded to the grid on which the machine starts its pulses."""
+        from qiskit.circuit import Delay
+        from qiskit.utils import apply_prefix
+
+        target, aligned = self._target, circuit.copy()
+        grid = math.lcm(target.pulse_alignment, target.acquire_alignment)
+        for place, step in enumerate(circuit.data):
+            if step.name == "delay" and (unit := step.operation.unit) != "expr":
+                length = step.params[0]
+                ticks = length if unit == "dt" else apply_prefix(length, unit) / target.dt
+                aligned.data[place] = step.replace(operation=Delay(grid * round(ticks / grid)))
+        return aligned
 
     def _runs_as_it_is(self, circuit: Any) -> bool:
         return all(

@@ -111,14 +111,14 @@ def test_a_transpiled_circuit_is_sent_as_it_is(lagos, sent):
     assert qubits_of(sent[0][0]) == {5}
 
 
-def idling(pulses, wait=8000):
+def idling(pulses, microseconds=1):
     """From |+⟩ and back, with a wait on each side of the pulses, which follow each other."""
     circuit = QuantumCircuit(1, 1)
     circuit.h(0)
-    circuit.delay(wait, 0)
+    circuit.delay(microseconds, 0, "us")
     for pulse in pulses:
         getattr(circuit, pulse)(0)
-    circuit.delay(wait, 0)
+    circuit.delay(microseconds, 0, "us")
     circuit.h(0)
     circuit.measure(0, 0)
     return circuit
@@ -130,6 +130,8 @@ def test_a_scheduled_circuit_keeps_its_delays_and_pulses(lagos, sent):
         measure(oracle, lagos, 1, shots=1)
         timed = [step.name for step in sent[-1][0].data if step.name != "rz"]
         assert timed == ["sx", "delay", *"x" * 8, "delay", "sx", "measure"]
+        # 1 µs is 4,500 ticks, and this machine starts its pulses at every 16th.
+        assert [step.params for step in sent[-1][0].data if step.name == "delay"] == [[4496]] * 2
 
 
 @pytest.mark.parametrize("shortcut", [True, False])
@@ -148,7 +150,7 @@ def test_decoupling_sequences_are_raced_by_their_noise(shortcut):
 
 
 def test_a_fake_backends_law_has_the_decay_during_a_delay(lagos):
-    circuit = transpile(idling("", wait=160_000), lagos, initial_layout=[3])
+    circuit = transpile(idling("", 32), lagos, initial_layout=[3])
     (mean,) = setup_of([Oracle(circuit, good="0")], lagos).true_means()
     assert mean == pytest.approx(own_rate(circuit, lagos, ["0"]), abs=APART)
     assert mean < 0.9
