@@ -157,7 +157,7 @@ class QiskitDriver(Driver):
         if not (self._is_ibm_machine or (self.profile.local and is_noisy)):
             return None
         if self._is_ibm_machine and not self._is_connected:
-            return self._snapshot and self._snapshot.duration(task)
+            return self._snapshot.duration(task) if self._snapshot else None
         if is_noisy and task.original and not task.layout:
             layout = self.fixed_layout(task.original) or self.choose_layout(task)
             task = task._replace(layout=layout)
