@@ -10,6 +10,7 @@ limits. `paired` keeps to each device's limits, and mirrors its jobs on Braket.
 import sys
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -120,11 +121,11 @@ def _beside_top_two(cases, runs):
 
 
 def random():
-    _beside_top_two([(count, 1, centre) for count in (2, 10, 50) for centre in (0, 0.5, 1)], 30)
+    _beside_top_two([(count, 1, centre) for count in (2, 10, 50) for centre in (0, 0.5, 1)], 60)
 
 
 def top():
-    _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 20)
+    _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 40)
 
 
 def drift(runs=200):
@@ -142,10 +143,11 @@ def drift(runs=200):
         row(name, *cells)
 
 
-def within(runs=100):
-    header("Loss of signal within each job", "One arm after the other", "A B B A", "Sliced")
-    tariffs = TARIFFS["Garnet"], replace(TARIFFS["Garnet"], circuit=1e-9), TARIFFS["Garnet"]
-    for name, curve in CURVES.items():
+def within(runs=100, priced_as=("Garnet", "IBM")):
+    header("Prices", "Loss", "One arm after the other", "A B B A", "Sliced")
+    for prices, (name, curve) in product(priced_as, CURVES.items()):
+        # Any fee for a circuit keeps a mirrored job from being sliced.
+        tariffs = TARIFFS[prices], replace(TARIFFS[prices], circuit=1e-9), TARIFFS[prices]
         cells = []
         for column, tariff in enumerate(tariffs):
             wrong, means = 0, np.array([0.5, 0.505])
@@ -160,7 +162,7 @@ def within(runs=100):
                 )
                 wrong += drifting.is_wrong(drifting.last_standing(backend, tariff=tariff), means)
             cells.append(f"{wrong} of {runs}")
-        row(name, *cells)
+        row(prices, name, *cells)
 
 
 if __name__ == "__main__":
