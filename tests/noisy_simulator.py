@@ -11,10 +11,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pennylane as qml
-from scipy.optimize import linprog, minimize, minimize_scalar
+from cachetools import cached
+from scipy.optimize import minimize
 
 import qlearn
-from qlearn.algorithms.mitigation import model
 from qlearn.api.session import Setup
 from qlearn.backends.backend import Backend
 from qlearn.backends.devices.driver import Task
@@ -22,11 +22,11 @@ from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Fringe
 from qlearn.oracles.builders import OracleBuilder
 
-_PAULIS = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
+PAULI_MATRICES = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
 
 
 class Noise(NamedTuple):
-    """Of a two-qubit gate. A one-qubit gate has a tenth of the first two, and none of the third."""
+    """Of a two-qubit gate. A one-qubit gate has a tenth of each chance, and no ZZ or idling."""
 
     #: The chance of a Pauli error.
     depolarising: float = 0
@@ -36,6 +36,10 @@ class Noise(NamedTuple):
     zz: float = 0
     #: The chances that a 0 and a 1 are misread.
     readout: tuple[float, float] = (0.005, 0.02)
+    #: The chance of a phase flip, shared between the two qubits.
+    dephasing: float = 0
+    #: The chances of a decay and of a phase flip on each other qubit, which waits for the gate.
+    idle: float = 0
 
 
 class LawBackend(Backend):
@@ -122,24 +126,25 @@ def reordered_pair():
     }
 
 
-def slack_used(law, mean, deepest, twirls=(None,)):
-    """The least multiple of the model's slack within which a law lies, at its true mean."""
-    depths = np.unique(np.r_[1:7, np.linspace(1, deepest, 16).astype(int)])
-    depths = np.r_[depths, -depths[depths % 2 == 1][1::2]]
-    shots = [[Fringe(abs(int(n)), twirl, int(n < 0)) for twirl in twirls] for n in depths]
-    chances, angle = np.mean([list(map(law, row)) for row in shots], 1), angle_of([mean])
-    slack, limits = (
-        model.slack(angle, depths)[0],
-        [(0, 0.15), (0.85, 1), (0.25, 1), (0, 0.15), (0.85, 1), (0, 1), (0, None)],
-    )
+def one_flag(mean, qubits=3):
+    """A mean copied along a chain, then idle ZZ turns. Dephasing spares one axis of its plane."""
 
-    def used(log_decay):
-        shape = model.shapes(angle, np.exp([log_decay]), depths)[:, 0].T
-        terms = np.hstack([shape * (depths % 2 == parity)[:, None] for parity in (0, 1)])
-        rows = np.r_[np.c_[terms, -slack], np.c_[-terms, -slack]]
-        return linprog(np.eye(7)[6], rows, np.r_[chances, -chances], bounds=limits).fun
+    def circuit():
+        pairs = [[wire, wire + 1] for wire in range(qubits - 1)]
+        qml.RY(2 * angle_of(mean), 0)
+        for pair in pairs:
+            qml.CNOT(pair)
+        for pair in pairs:
+            qml.IsingZZ(0.7, pair)
 
-    return minimize_scalar(used, bounds=(-8, 0), options={"xatol": 0.003}).fun
+    return qlearn.Oracle(circuit, flag=qubits - 1).unlabelled()
+
+
+class Gate(NamedTuple):
+    name: str
+    matrix: np.ndarray | None
+    #: The first is the most significant.
+    wires: tuple
 
 
 class NoisyArm:
@@ -148,6 +153,7 @@ class NoisyArm:
     def __init__(self, oracle, noise):
         self.builder, self.noise = OracleBuilder(oracle), noise
         self.width = oracle.standard(None).width
+        self.idle_error = _relaxation(noise.idle, noise.idle)
         self._gates = {}
 
     def tape(self, shot):
@@ -156,7 +162,8 @@ class NoisyArm:
 
     def __call__(self, shot):
         tape = self.tape(shot)
-        return _success(self.builder, shot, self.law(tape.operations, tape.measurements[0].wires))
+        law = self.law(tape.operations, tape.measurements[0].wires)
+        return chance_of_success(self.builder, shot, law)
 
     def law(self, gates, measured):
         state = _ground(self.width)
@@ -164,26 +171,37 @@ class NoisyArm:
             if id(gate) not in self._gates:
                 self._gates[id(gate)] = gate, self._noisy(gate)
             state = self._gates[id(gate)][1] @ state
-        return _read(state, self.width, measured, [self.noise.readout] * len(measured))
+        return _read(state, self.width, measured, [self.reader(wire) for wire in measured])
 
-    def _noisy(self, gate):
-        if gate.name == "Barrier":
+    def gates(self, shot):
+        return [_gate(each) for each in self.tape(shot).operations]
+
+    def measured(self, shot):
+        return list(self.tape(shot).measurements[0].wires)
+
+    def reader(self, wire):
+        return _reader(*self.noise.readout)
+
+    def error(self, gate):
+        return _error(self.noise, len(gate.wires))
+
+    def pauli_error(self, name, wire):
+        return _error(self.noise, 1)
+
+    def _noisy(self, operation):
+        gate = _gate(operation)
+        if gate.name == "barrier":
             return np.eye(4**self.width)
-        noise, count = self.noise, len(gate.wires)
-        error, lost = (noise.depolarising, noise.damping / 2)
-        if count == 1:
-            error, lost = noise.depolarising / 10, noise.damping / 10
-        damping = _transfer(np.diag([1, np.sqrt(1 - lost)]), np.array([[0, np.sqrt(lost)], [0, 0]]))
-        matrix = gate.matrix()
-        if count == 2:
-            matrix = qml.IsingZZ.compute_matrix(noise.zz) @ matrix
-        kept = np.diag([1] + [1 - error / (1 - 4.0**-count)] * (4**count - 1))
-        channel = kept @ reduce(np.kron, [damping] * count) @ _transfer(matrix)
-        return _widened(channel, list(gate.wires), self.width)
+        matrix = _widened(self.error(gate) @ transfer(gate.matrix), gate.wires, self.width)
+        for wire in set(range(self.width)) - set(gate.wires) if len(gate.wires) > 1 else ():
+            matrix = _widened(self.idle_error, [wire], self.width) @ matrix
+        return matrix
 
 
 class FakeBackendArm:
     """The same for the circuits that qlearn compiles for a fake IBM backend, under Aer's model."""
+
+    idle_error = np.eye(4)
 
     def __init__(self, oracle, backend):
         from support import setup_of
@@ -193,36 +211,80 @@ class FakeBackendArm:
         self._gates = {}
 
     def __call__(self, shot):
-        steps = [
-            (step.name, tuple(step.params), tuple(qubit._index for qubit in step.qubits), step)
-            for step in self.compiled(shot).data
-            if step.name != "barrier"
-        ]
-        used = tuple(sorted({qubit for _, _, qubits, _ in steps for qubit in qubits}))
+        steps = [step for step in self.compiled(shot).data if step.name != "barrier"]
+        used = tuple(sorted({qubit for step in steps for qubit in _qubits(step)}))
         state, measured = _ground(len(used)), []
-        for name, angles, qubits, step in steps:
-            if name == "measure":
-                measured += qubits
+        for step in steps:
+            if step.name == "measure":
+                measured += _qubits(step)
                 continue
-            if (key := (name, angles, qubits, used)) not in self._gates:
-                self._gates[key] = self._noisy(step.operation, qubits, used)
+            if (key := (step.name, tuple(step.params), _qubits(step), used)) not in self._gates:
+                gate = _native_gate(step)
+                noisy = self.error(gate) @ transfer(gate.matrix)
+                self._gates[key] = _widened(noisy, list(map(used.index, gate.wires)), len(used))
             state = self._gates[key] @ state
-        errors = [self._model._local_readout_errors[(qubit,)].probabilities for qubit in measured]
-        misread = [(error[0, 1], error[1, 0]) for error in errors]
-        law = _read(state, len(used), list(map(used.index, measured)), misread)
-        return _success(self.builder, shot, law)
+        readers = list(map(self.reader, measured))
+        law = _read(state, len(used), list(map(used.index, measured)), readers)
+        return chance_of_success(self.builder, shot, law)
 
     def compiled(self, shot):
         task = self._circuits.task(qlearn.Request(0, shot))
         return self._circuits.targets[0].driver._compiler.compile(task, is_noisy=True)
 
-    def _noisy(self, gate, qubits, used):
-        from qiskit.quantum_info import Kraus
+    def gates(self, shot):
+        return [_native_gate(step) for step in self.compiled(shot).data if step.name != "measure"]
 
-        channel = _transfer(gate.to_matrix())
-        if error := self._model._local_quantum_errors.get(gate.name, {}).get(qubits):
-            channel = _transfer(*Kraus(error.to_quantumchannel()).data) @ channel
-        return _widened(channel, [used.index(qubit) for qubit in qubits[::-1]], len(used))
+    def measured(self, shot):
+        return [_qubits(step)[0] for step in self.compiled(shot).data if step.name == "measure"]
+
+    def reader(self, qubit):
+        confusion = self._model._local_readout_errors[(qubit,)].probabilities
+        return _reader(confusion[0, 1], confusion[1, 0])
+
+    def error(self, gate):
+        return _native_error(id(self._model), self._model, gate.name, gate.wires[::-1])
+
+    def pauli_error(self, name, qubit):
+        # Z is a change of phase in software.
+        return self.error(Gate("rz" if name == "Z" else "x", None, (qubit,)))
+
+
+def _gate(operation):
+    if operation.name == "Barrier":
+        return Gate("barrier", None, ())
+    return Gate(operation.name, operation.matrix(), tuple(operation.wires))
+
+
+def _qubits(step):
+    return tuple(qubit._index for qubit in step.qubits)
+
+
+def _native_gate(step):
+    matrix = None if step.name == "barrier" else step.operation.to_matrix()
+    return Gate(step.name, matrix, _qubits(step)[::-1])
+
+
+@cache
+def _error(noise, count):
+    share = 1 / 2 if count == 2 else 1 / 10
+    relaxed = reduce(np.kron, [_relaxation(share * noise.damping, share * noise.dephasing)] * count)
+    error = noise.depolarising if count == 2 else noise.depolarising / 10
+    kept = np.diag([1] + [1 - error / (1 - 4.0**-count)] * (4**count - 1))
+    turned = transfer(qml.IsingZZ.compute_matrix(noise.zz)) if count == 2 else np.eye(4)
+    return kept @ relaxed @ turned
+
+
+def _relaxation(damping, dephasing):
+    decay = transfer(np.diag([1, np.sqrt(1 - damping)]), np.array([[0, np.sqrt(damping)], [0, 0]]))
+    return np.diag([1, 1 - 2 * dephasing, 1 - 2 * dephasing, 1]) @ decay
+
+
+@cached({}, key=lambda identity, _, *gate: (identity, gate))
+def _native_error(identity, model, name, qubits):
+    from qiskit.quantum_info import Kraus
+
+    error = model._local_quantum_errors.get(name, {}).get(qubits)
+    return transfer(*Kraus(error.to_quantumchannel()).data) if error else np.eye(4 ** len(qubits))
 
 
 @cache
@@ -232,16 +294,16 @@ def _noise_model(backend):
     return NoiseModel.from_backend(backend)
 
 
-def _success(builder, shot, law):
+def chance_of_success(builder, shot, law):
     return float(law @ [builder.outcomes(shot, {bits: 1}, None)[1] for bits in range(len(law))])
 
 
 @cache
 def _basis(qubits):
-    return np.array([reduce(np.kron, each) for each in product(_PAULIS, repeat=qubits)])
+    return np.array([reduce(np.kron, each) for each in product(PAULI_MATRICES, repeat=qubits)])
 
 
-def _transfer(*kraus):
+def transfer(*kraus):
     basis = _basis(len(kraus[0]).bit_length() - 1)
     images = sum(each @ basis @ each.conj().T for each in kraus)
     return np.einsum("iab,jba->ij", basis, images).real / len(kraus[0])
@@ -259,12 +321,15 @@ def _ground(width):
     return reduce(np.kron, [np.array([1.0, 0, 0, 1])] * width)
 
 
-def _read(state, width, measured, misread):
+def _reader(up, down):
+    """From a qubit's Pauli coefficients to the chances of reading 0 and 1."""
+    return np.array([[1 - up, down], [up, 1 - down]]) @ [[1, 0, 0, 1], [1, 0, 0, -1]] / 2
+
+
+def _read(state, width, measured, readers):
     """The law of the measured wires, the first of them most significant."""
     others = [wire for wire in range(width) if wire not in measured]
     state = (
         state.reshape((4,) * width).transpose(*measured, *others).reshape(4 ** len(measured), -1)
     )
-    bits = np.array([[1, 0, 0, 1], [1, 0, 0, -1]]) / 2
-    readers = [np.array([[1 - up, down], [up, 1 - down]]) @ bits for up, down in misread]
     return reduce(np.kron, readers) @ state[:, 0]

@@ -9,8 +9,8 @@ import numpy as np
 import pennylane as qml
 from scipy.stats import chi2_contingency
 
-from qlearn.algorithms.mitigation.design import FINEST
-from qlearn.algorithms.mitigation.run import FASTEST_DECAY
+from qlearn.algorithms.mitigation.design import COMFORT, finest_error
+from qlearn.algorithms.mitigation.model import FASTEST_DECAY
 from qlearn.api.methods import Method
 from qlearn.api.options import JournalPath, Options
 from qlearn.api.results import ON_DEVICE, Run
@@ -32,7 +32,7 @@ _FALSE_ALARM = 1e-4
 # At these depths a mean of ¼ is amplified to 1, and one of ¾ to 0.
 _DEPTHS = (3, 9, 15, 27, 51)
 # A mitigated estimate takes about this many shots, times the square of the decay over its ε.
-_SHOTS_AT_ONE_DECAY = 120
+_SHOTS_AT_ONE_DECAY = 200
 _ORDER, _TURN, _NEVER, _COIN, _QUARTER, _THREE_QUARTERS = range(6)
 
 
@@ -80,8 +80,7 @@ class DeviceCheck(Run):
         """About the least `epsilon` that `mitigate=True` reaches for such an oracle, if any."""
         if self.decay is None or self.decay > FASTEST_DECAY:
             return None
-        # Runs at the very limit give up about as often as they end.
-        return float(f"{2 * FINEST * self.decay:.2g}")
+        return float(f"{COMFORT * finest_error(math.pi / 6, self.decay, math.inf):.2g}")
 
     def advice(self) -> str:
         """What to do with this device, in a sentence or two."""

@@ -10,12 +10,12 @@ import numpy as np
 from qlearn.algorithms.estimation.classical import shots_for
 from qlearn.api.estimate import Estimation
 from qlearn.api.fixed_job import POWER, FixedJob
+from qlearn.api.mitigation import MitigatedEstimation, MitigatedQuestion, MitigatedSelection
 from qlearn.api.options import ArmsLike, Options, TariffLike
 from qlearn.api.price_notes import price_notes
 from qlearn.api.ranking import Rank
 from qlearn.api.selection import Selection
 from qlearn.api.session import Setup
-from qlearn.api.simulated_mitigation import SimulatedMitigation
 from qlearn.api.simulated_run import SimulatedRun, for_prices, simulate_run
 from qlearn.backends.arm_circuits import MAX_GATES
 from qlearn.backends.devices import DeviceLike
@@ -226,9 +226,9 @@ def dry_run(
     setup = Setup(as_arm_set([arms] if is_single else arms), options)
     if not setup.targets and tariff is None:
         raise InputError('"exact" runs no circuits, so it has no cost. Name a device or a tariff.')
-    if two_qubit_error is not None and not mitigate:
+    if two_qubit_error is not None and not options.mitigate:
         raise InputError("two_qubit_error only has a meaning with mitigate. Leave it out.")
-    task: Estimation | Selection | SimulatedMitigation
+    task: Estimation | Selection | MitigatedQuestion
     # Where magnitudes are ranked, a reward of zero lies at ½.
     means, batch = np.full(len(setup.arm_set.sources), 0.75 if setup.ranking.is_signed else 0.5), []
     if is_single and (rank, gap, m, tolerance, estimator) != ("highest", None, 1, None, "auto"):
@@ -242,13 +242,10 @@ def dry_run(
     if gap is not None:
         half = min(setup.arm_set.precision("gap", gap) / 2, 1 - means[0])
         means += np.where(np.arange(len(means)) < checks.count("m", m), half, -half)
-    mitigated = None
-    if mitigate:
-        task = mitigated = SimulatedMitigation(setup, two_qubit_error, method, estimator)
-        if is_single:
-            task.aim_at_precision(epsilon, delta)
-        else:
-            task.aim_at_top(m, delta, tolerance)
+    if options.mitigate and is_single:
+        task = MitigatedEstimation(setup, epsilon, delta, method)
+    elif options.mitigate:
+        task = MitigatedSelection(setup, m, delta, method, estimator, tolerance)
     elif is_single:
         task = Estimation(setup, epsilon, delta, cast(Estimator, method))
         batch = FixedJob(for_prices(setup)).as_precise_as(shots_for(task.epsilon, task.delta))
@@ -258,7 +255,8 @@ def dry_run(
             batch = FixedJob(for_prices(setup)).to_certify(means, task.goal)
 
     rng = checks.generator(seed)
-    decays = mitigated.decays if mitigated else ()
+    mitigated = task if isinstance(task, MitigatedQuestion) else None
+    decays = mitigated.guessed_decays(two_qubit_error) if mitigated else ()
     simulate = partial(simulate_run, setup, task.run, rng=rng, decays=decays)
     first = simulate(means, most_rounds=1)
     if not first.jobs:

@@ -1,6 +1,5 @@
 """Estimate one oracle's mean."""
 
-import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -10,12 +9,12 @@ import numpy as np
 from qlearn.algorithms import loop
 from qlearn.algorithms.estimation import classical, shallow, tapered
 from qlearn.api.forecast import estimation_queries
-from qlearn.api.methods import ESTIMATORS, Method
-from qlearn.api.mitigation import Mitigated
+from qlearn.api.mitigation import MitigatedEstimation
 from qlearn.api.options import JournalPath, Options, TariffLike
 from qlearn.api.question import Question
 from qlearn.api.results import Estimate
 from qlearn.api.routes import can_amplify
+from qlearn.api.selection import choose_estimator
 from qlearn.api.session import Session, Setup
 from qlearn.api.simulated_run import for_prices, plain_runs, simulate_run
 from qlearn.backends.devices import DeviceLike
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 
 # Simulated runs that price the estimator whose plan follows the outcomes.
 _RUNS = 3
-_AUTO = {"none": "tapered", "decay": "decay", "any": "classical"}
 
 
 def estimate(
@@ -75,16 +73,8 @@ def estimate(
     """
     options = Options.among(locals())
     setup = Setup(as_arm_set([oracle]), options)
-    if mitigate:
-        return Mitigated(setup, method).estimate(epsilon, delta)
-    return Estimation(setup, epsilon, delta, method).answer()
-
-
-def choose_estimator(method: str | Estimator, setup: Setup) -> Method:
-    default = _AUTO[setup.noise]
-    if default == "tapered" and setup.max_depth < math.inf:
-        default = "shallow"
-    return ESTIMATORS.choose(method, default, setup.noise)
+    kind = MitigatedEstimation if options.mitigate else Estimation
+    return kind(setup, epsilon, delta, method).answer()
 
 
 class Estimation(Question[Estimate]):

@@ -37,6 +37,8 @@ class Fringes:
         angle: The angle θ, for which the noiseless chance of success is sin²θ.
         decay: A shot of n queries keeps the share exp(−`decay` × (n − 1)) of its signal.
         levels: The trough, the crest and the asymptote, each for even and for odd depths.
+        anisotropy: From −1 to 1. The part of the signal that tells good outcomes from bad fades at
+            the rate `decay` × (1 − `anisotropy`), and their coherence at `decay` × (1 + it).
 
     Example:
         >>> fringes = qlearn.estimate(0.25, mitigate=True, device="exact", seed=1).fringes
@@ -51,12 +53,13 @@ class Fringes:
     angle: float
     decay: float
     levels: tuple[tuple[float, ...], ...] = field(repr=False)
+    anisotropy: float = field(default=0.0, repr=False)
 
     def curve(self, depths: ArrayLike) -> Floats:
         """The fitted chances of success at a list of whole depths, without a shift."""
         whole = np.asarray(depths, dtype=int).ravel()
-        shape = model.shapes(np.array([self.angle]), np.array([self.decay]), whole)
-        return model.curves(shape, np.array(self.levels)[:, None], whole)[0]
+        fitted = model.Hypotheses(*np.array([[self.angle], [self.decay], [self.anisotropy]]))
+        return model.chances(model.basis(fitted, whole), np.array(self.levels)[:, None], whole)[0]
 
 
 def _with_shots(result: Run, footer: list[str]) -> list[str]:

@@ -15,6 +15,9 @@ from qlearn.base.progress import Progress
 if TYPE_CHECKING:
     from qlearn.oracles.oracle import Oracle
 
+#: The method of `mitigate=True`. Naming it means the same.
+FRINGES = "fringes"
+
 #: An oracle, a circuit that returns `qml.expval`, or a plain mean.
 ArmLike: TypeAlias = "Oracle | Callable[[], Any] | float"
 #: A list of arms, or a dict of them by name.
@@ -44,7 +47,10 @@ class Options:
     def among(cls, arguments: Mapping[str, Any], **fixed: Any) -> "Options":
         """Those of a call's `locals()` that are options, and any that the call itself fixes."""
         names = (each.name for each in fields(cls))
-        return cls(**{name: arguments[name] for name in names if name in arguments} | fixed)
+        given = {name: arguments[name] for name in names if name in arguments}
+        if given.get("mitigate") is False and str(arguments.get("method")).lower() == FRINGES:
+            given["mitigate"] = True
+        return cls(**given | fixed)
 
     @property
     def funds(self) -> Funds:

@@ -1,5 +1,6 @@
 """Identification with a stated confidence: its checked settings, and how its result is read."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -8,9 +9,8 @@ import numpy as np
 
 from qlearn.algorithms import loop
 from qlearn.algorithms.magnitude import by_magnitude
-from qlearn.api.estimate import choose_estimator
 from qlearn.api.forecast import identification_queries
-from qlearn.api.methods import IDENTIFIERS, Method
+from qlearn.api.methods import ESTIMATORS, IDENTIFIERS, Method
 from qlearn.api.question import Question
 from qlearn.api.ranking import Ranking
 from qlearn.api.results import Identification, Round
@@ -23,6 +23,7 @@ from qlearn.oracles.arm_set import ArmSet
 
 #: The identifier that "auto" stands for, by the noise.
 AUTO = {"none": "shallow", "decay": "decay", "any": "paired"}
+_AUTO_ESTIMATOR = {"none": "tapered", "decay": "decay", "any": "classical"}
 # After this many rounds, the history keeps one for each tenth more queries.
 _DENSE_ROUNDS = 50
 # With more arms each round is megabytes, so it keeps one for each half more queries.
@@ -169,6 +170,13 @@ def conclusion(
         "intervals": dict(zip(arm_set.names, bounds, strict=True)),
         "history": tuple(history),
     }
+
+
+def choose_estimator(method: str | Estimator, setup: Setup) -> Method:
+    default = _AUTO_ESTIMATOR[setup.noise]
+    if default == "tapered" and setup.max_depth < math.inf:
+        default = "shallow"
+    return ESTIMATORS.choose(method, default, setup.noise)
 
 
 def _choose_identifier(

@@ -1,6 +1,6 @@
 """Find the top m arms with a stated confidence."""
 
-from qlearn.api.mitigated_selection import MitigatedSelection
+from qlearn.api.mitigation import MitigatedSelection
 from qlearn.api.options import ArmsLike, JournalPath, Options, TariffLike
 from qlearn.api.ranking import Rank
 from qlearn.api.results import Identification
@@ -93,6 +93,6 @@ def top_arms(
     else:
         arm_set = as_arm_set(arms)
     setup = Setup(arm_set, options)
-    if mitigate:
-        return MitigatedSelection(setup, method, estimator).identify(m, delta, tolerance)
+    if options.mitigate:
+        return MitigatedSelection(setup, m, delta, method, estimator, tolerance).answer()
     return kind(setup, m, delta, method, estimator, tolerance).answer()

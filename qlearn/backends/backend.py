@@ -44,9 +44,6 @@ class PreparedJob(NamedTuple):
     #: The provider's own quote, in the tariff's unit, or None if it gives none. Never raises.
     quote: Callable[[], float | None] = _unknown
 
-    def __call__(self) -> SentJob[Counts]:  # SHIM: until shortcut.py calls send
-        return self.send(Dispatch())
-
 
 @dataclass(frozen=True, eq=False)
 class JobRules:

@@ -20,15 +20,6 @@ class DeviceBackend(Backend):
         self._circuits, self._rng, self._runs_originals = circuits, rng, runs_originals
         self._terms = circuits.terms()
 
-    def __init_subclass__(cls) -> None:  # SHIM: until shortcut.py gives a PreparedJob
-        prepare: Any = cls.prepare
-
-        def adapted(self: DeviceBackend, circuits: Sequence[Request]) -> PreparedJob:
-            job = prepare(self, circuits)
-            return job if isinstance(job, PreparedJob) else PreparedJob(lambda _: job())
-
-        cls.prepare = adapted  # type: ignore[method-assign]
-
     def terms(self, arm: int) -> JobRules:
         return self._terms[arm]
 

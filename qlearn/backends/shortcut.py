@@ -5,8 +5,7 @@ The laws are those of the circuits that `DeviceBackend` sends, and the handle ch
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import cast
@@ -16,7 +15,7 @@ from cachetools import LRUCache, cached
 
 from qlearn.backends import image
 from qlearn.backends.arm_circuits import ArmCircuits
-from qlearn.backends.backend import Job
+from qlearn.backends.backend import Dispatch, PreparedJob, SentJob
 from qlearn.backends.builder import ReadingBuilder
 from qlearn.backends.device import DeviceBackend
 from qlearn.backends.devices.qiskit import QiskitDriver
@@ -46,8 +45,6 @@ _NOISY_NOTE = (
     "Shots were drawn from each circuit's simulated law. shortcut=False sends every shot to the "
     "simulator."
 )
-# How many twirls of each depth are simulated on a profile's channels.
-_TWIRLS = 3
 
 
 class ShortcutBackend(DeviceBackend):
@@ -85,13 +82,13 @@ class ShortcutBackend(DeviceBackend):
         is_slow = self._seconds > _PATIENCE_SECONDS
         return bool(requests) and is_slow and self._is_one_job and all(is_amplified)
 
-    def prepare(self, circuits: Sequence[Request]) -> Callable[[], Job[Counts]]:
+    def prepare(self, circuits: Sequence[Request]) -> PreparedJob:
         target = self._circuits.targets[circuits[0].arm]
         # With a tariff, a run on a model of IBM's machine is a trial of the jobs that it would get.
         is_trial = self._has_tariff and not target.ideal and isinstance(target.driver, QiskitDriver)
         if is_trial or not (target.tells_laws and self._has_grown_slow(circuits)):
             return super().prepare(circuits)
-        return lambda: Job(lambda: self._drawn(circuits, target))
+        return PreparedJob(lambda _: SentJob(lambda: self._drawn(circuits, target)))
 
     def _has_grown_slow(self, circuits: Sequence[Request]) -> bool:
         for seconds in accumulate(map(self._duration, circuits), initial=self._seconds):
@@ -125,7 +122,7 @@ class ShortcutBackend(DeviceBackend):
         repeats = defaultdict(list)
         for place, (arm, measurement, _) in enumerate(circuits):
             if place not in counts:
-                repeats[arm, _stand_in(measurement, target)].append(place)
+                repeats[arm, measurement].append(place)
         for (arm, measurement), places in repeats.items():
             law = (self._kept_law if target.driver.is_steady else self._law)(arm, measurement)
             if law is not None:
@@ -133,7 +130,7 @@ class ShortcutBackend(DeviceBackend):
         if counts:
             self.shortcuts[_IDEAL_NOTE if target.ideal else _NOISY_NOTE] = None
         if rest := [place for place in range(len(circuits)) if place not in counts]:
-            job = super().prepare([circuits[place] for place in rest])()
+            job = super().prepare([circuits[place] for place in rest]).send(Dispatch())
             counts.update(zip(rest, job.results(), strict=True))
         return [counts[place] for place in range(len(circuits))]
 
@@ -213,10 +210,3 @@ class ShortcutBackend(DeviceBackend):
     @cached_property
     def _spare(self) -> Target:
         return Target(*resolve("default.qubit"))
-
-
-def _stand_in(measurement: Measurement, target: Target) -> Measurement:
-    """A profile's channels have no coherent two-qubit error, so a few twirls stand for all."""
-    if isinstance(measurement, Fringe) and measurement.twirl and target.driver.is_uniform:
-        return replace(measurement, twirl=measurement.twirl % _TWIRLS)
-    return measurement

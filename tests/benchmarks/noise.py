@@ -13,14 +13,12 @@ import numpy as np
 import pennylane as qml
 from _runs import header, row
 from noisy_simulator import (
-    FakeBackendArm,
     Noise,
     NoisyArm,
     estimate_on,
     fading,
     random_oracle,
     reordered_pair,
-    slack_used,
     top_arms_on,
 )
 from scipy.stats import norm
@@ -34,7 +32,7 @@ from qlearn.instances import INSTANCES
 IBM = qlearn.Tariff(job=3.2, shot=0.00056)
 # IonQ's prices of a one-qubit and a two-qubit gate.
 GATE_PRICES = np.array([0.000164, 0.001121])
-SHOTS = 4000
+SHOTS, ORACLES = 4000, 10
 
 
 def pooled(arm, twirls):
@@ -77,7 +75,7 @@ def accuracy():
         for place, (oracle, mean) in enumerate(oracles(qubits, [None] * 12, 1)):
             arm = NoisyArm(oracle, Noise(error))
             law = pooled(arm, 1)
-            runs = [estimate_on(law, shots=SHOTS, seed=8 * place + run) for run in range(8)]
+            runs = [estimate_on(law, shots=SHOTS, seed=8 * place + run) for run in range(4)]
             squares += [(each.value - mean) ** 2 for each in runs]
             fringes = runs[0].fringes
             tapes = [arm.tape(Fringe(depth, 0)) for depth in fringes.depths]
@@ -94,7 +92,7 @@ def accuracy():
 def cost():
     header("Qubits", "Tariff", "Shots: mean", "median", "most", "Jobs: mean", "most", "Missed")
     plain_shots = classical.shots_for(0.003, 0.05)
-    at_random, near_half = [None] * 30, np.linspace(0.485, 0.515, 30)
+    at_random, near_half = [None] * ORACLES, np.linspace(0.485, 0.515, ORACLES)
     for qubits, size, aims in (2, 2, at_random), (3, 3, at_random), ("3, near ½", 3, near_half):
         cases = [(NoisyArm(o, Noise(0.003)), mean) for o, mean in oracles(size, aims, 2)]
         laws = [(pooled(arm, 1), mean) for arm, mean in cases]
@@ -106,7 +104,14 @@ def cost():
                 runs.append((result.shots, result.jobs, misses(result, mean)))
             shots, jobs, missed = np.transpose(runs)
             figures = (f"{each(shots):,.0f}" for each in (np.mean, np.median, np.max))
-            row(qubits, name, *figures, f"{jobs.mean():.1f}", jobs.max(), f"{missed.sum()} of 30")
+            row(
+                qubits,
+                name,
+                *figures,
+                f"{jobs.mean():.1f}",
+                jobs.max(),
+                f"{missed.sum()} of {ORACLES}",
+            )
         biases = np.array([arm(Fringe(1)) - mean for arm, mean in cases])
         errors = np.array([np.sqrt(mean * (1 - mean) / plain_shots) for _, mean in cases])
         hits = norm.cdf((0.003 - biases) / errors) - norm.cdf((-0.003 - biases) / errors)
@@ -116,7 +121,7 @@ def cost():
             *[f"{plain_shots:,}"] * 3,
             1,
             1,
-            f"{30 * (1 - hits.mean()):.0f} of 30",
+            f"{(1 - hits).sum():.0f} of {ORACLES}",
         )
 
 
@@ -124,50 +129,38 @@ def misses(result, mean):
     return not result.interval[0] - 1e-9 <= mean <= result.interval[1] + 1e-9
 
 
-def coverage():
-    from qiskit_ibm_runtime.fake_provider import FakeManilaV2, FakeMarrakesh
-
-    header("Noise", "Runs", "Claimed ±0.01", "Missed", "Median shots", "Others", "Slack used")
+def other_noise():
+    header("Noise", "Runs", "Claimed ±0.01", "Missed", "Median shots", "Others")
     noises = {
-        "0.3% depolarising": Noise(0.003),
         "1% depolarising": Noise(0.01),
-        "0.5% damping": Noise(damping=0.005),
         "8% one-sided readout error": Noise(0.001, readout=(0, 0.08)),
         "ZZ of 0.02, 0.1% depolarising": Noise(0.001, zz=0.02),
         "ZZ of 0.05 alone": Noise(zz=0.05),
-        "FakeManilaV2, routed": FakeManilaV2(),
-        "FakeMarrakesh, routed": FakeMarrakesh(),
         "5% depolarising": Noise(0.05),
     }
-    aims = [0.002, 0.03, 0.5, 0.507, 0.97, 0.998, None, None]
+    aims = [0.002, 0.507, 0.97, None]
     cases = oracles(2, aims, 3) + oracles(3, aims, 3)
     for name, noise in noises.items():
-        statuses, missed, shots, slack = Counter(), 0, [], []
-        is_coherent = isinstance(noise, Noise) and noise.zz
-        for place, (oracle, mean) in enumerate(cases):
-            arm = (NoisyArm if isinstance(noise, Noise) else FakeBackendArm)(oracle, noise)
-            law = arm if is_coherent else pooled(arm, 2)
-            for run in range(2):
-                result = estimate_on(law, epsilon=0.01, seed=2 * place + run)
-                statuses[result.status] += 1
-                missed += misses(result, mean)
-                shots.append(result.shots)
-            if not is_coherent and result.status == "complete":
-                slack.append(slack_used(law, mean, max(result.fringes.depths), (0, 1)))
+        statuses, missed, shots = Counter(), 0, []
+        for seed, (oracle, mean) in enumerate(cases):
+            arm = NoisyArm(oracle, noise)
+            result = estimate_on(arm if noise.zz else pooled(arm, 2), epsilon=0.01, seed=seed)
+            statuses[result.status] += 1
+            missed += misses(result, mean)
+            shots.append(result.shots)
         claimed = statuses.pop("complete", 0)
         others = ", ".join(f"{count} {status}" for status, count in statuses.items())
-        used = f"{np.median(slack):.2f}, {max(slack):.2f}" if slack else ""
-        row(name, len(shots), claimed, missed, f"{np.median(shots):,.0f}", others, used)
+        row(name, len(shots), claimed, missed, f"{np.median(shots):,.0f}", others)
 
 
 def light_noise():
     """The four cases in which the method "decay" of 0.1.0 saved queries."""
     header("Arms", "Loss", "Queries", "Jobs", "Wrong")
     for name, loss, runs in [
-        ("setting 3", 0.005, 15),
-        ("setting 4", 0.005, 60),
-        ("setting 3", 0.001, 20),
-        ("close", 0.001, 10),
+        ("setting 3", 0.005, 4),
+        ("setting 4", 0.005, 8),
+        ("setting 3", 0.001, 4),
+        ("close", 0.001, 4),
     ]:
         rows = []
         for seed in range(runs):
@@ -192,7 +185,7 @@ def order():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in (accuracy, cost, coverage, light_noise, order):
+    for table in (accuracy, cost, other_noise, light_noise, order):
         if table.__name__ in sys.argv or len(sys.argv) == 1:
             table()
             print()

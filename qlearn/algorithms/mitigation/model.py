@@ -1,11 +1,12 @@
-"""The model of fading fringes, and least squares on it. See docs/theory/mitigation.md.
+"""The model of fading fringes. See "The model" in docs/theory/mitigation.md.
 
-A shot of n queries keeps a share S = exp(−decay × (n − 1)) of its signal, and succeeds with
+With S = exp(−γ(n − 1)), a shot of n queries succeeds with the chance
 
-    S × (trough × cos²nθ + crest × sin²nθ) + (1 − S) × asymptote ± slack.
+    trough × (S + z)/2 + crest × (S − z)/2 + asymptote × (1 − S) + lag × (√S − S) ± slack,
 
-The three *levels* enter linearly, and odd and even depths each have their own. In the arrays here,
-the last axis is for depths and the one before it for hypotheses, which are pairs (θ, decay).
+where the signal z is S cos 2nθ if the noise damps both axes of the Grover plane alike. The four
+*levels* enter linearly, and odd and even depths each have their own. In the arrays here, the last
+axis is for depths and the one before it for hypotheses.
 """
 
 from typing import NamedTuple
@@ -13,121 +14,134 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qlearn.base.angles import Floats
-from qlearn.base.measurements import fringe_chance
+from qlearn.base.angles import RIGHT_ANGLE, Floats
 
 #: The queries in one shot, negated for a shifted one.
 Depths = NDArray[np.int_]
 
-# For a mean of ½, the slack at even or shifted depths and at odd ones; and how many times it grows
-# towards 0 and 1.
-_SLACK, _SLACK_GROWTH = np.array([0.008, 0.004]), 5
-#: The most standard deviation among the chances of one circuit's twirls.
+#: The largest standard deviation among the chances of one depth's twirls.
 SCATTER = 0.03
-# The limits of the trough, the crest and the asymptote, at even and at odd depths.
-_LOWEST = np.array([[0, 0], [0.85, 0.85], [0.25, 0]]).reshape(3, 1, 2)
-_HIGHEST = np.array([0.15, 1, 1]).reshape(3, 1, 1)
-# Their normal prior, which affects the cost of a run and never its guarantee.
-_PRIOR_MEAN = np.array([[0.02, 0.02], [0.98, 0.98], [0.7, 0.5]]).reshape(3, 1, 2)
-_PRIOR_SPREAD = np.array([0.035, 0.035, 0.2]).reshape(3, 1, 1)
+#: Past this decay a run makes no claim, since the first query alone may break the levels' limits.
+FASTEST_DECAY = 0.25
+#: The limits of the trough, the crest, the asymptote and the lag, at even and at odd depths.
+LOWEST_LEVELS = np.array([[0, 0], [0.85, 0.85], [0.25, 0], [-0.5, -0.5]]).reshape(4, 1, 2)
+HIGHEST_LEVELS = np.array([[0.15, 0.15], [1, 1], [1, 1], [0.5, 0.5]]).reshape(4, 1, 2)
+# The slack's constants hold exactly simulated devices. See tests/benchmarks/noise_coverage.py.
+_LEAST_SLACK, _FADED_SLACK, _LEAST_SINE = 0.003, 0.003, 0.3
 
 
-class Tally(NamedTuple):
-    """Totals by depth. Shots that share a twirl count as a little less than one each."""
+class Hypotheses(NamedTuple):
+    """The unknowns that do not enter linearly, as arrays that broadcast together."""
 
-    depths: Depths
-    shots: Floats
-    successes: Floats
-    #: The stakes of all shots against angles below the truth, and against those above it.
-    stakes: Floats
+    #: θ, for the noiseless mean sin²θ.
+    angles: Floats
+    #: γ, the mean of the two axes' decay rates for one query.
+    decays: Floats
+    #: κ, from −1 to 1. The axis of good and bad decays at γ(1 − κ), and the other at γ(1 + κ).
+    anisotropies: Floats
 
-    @classmethod
-    def empty(cls, depths: Depths) -> "Tally":
-        return cls(depths, np.zeros(len(depths)), np.zeros(len(depths)), np.zeros((2, len(depths))))
-
-    @property
-    def rates(self) -> Floats:
-        return self.successes / np.maximum(self.shots, 1)
-
-    @property
-    def parity(self) -> Floats:
-        """A product with this matrix sums the even depths, and the odd."""
-        return np.eye(2)[self.depths % 2]
-
-    def plus(self, other: "Tally") -> "Tally":
-        depths, places = np.unique(np.r_[self.depths, other.depths], return_inverse=True)
-        merge = np.eye(len(depths))[places]
-        pairs = zip(self[1:], other[1:], strict=True)
-        return Tally(depths, *(np.concatenate(pair, axis=-1) @ merge for pair in pairs))
-
-    def where(self, chosen: NDArray[np.bool_]) -> "Tally":
-        return Tally._make(column[..., chosen] for column in self)
+    def at(self, index: NDArray[np.int_]) -> "Hypotheses":
+        return Hypotheses._make(column[index] for column in self)
 
 
-def shapes(angles: Floats, decays: Floats, depths: Depths) -> Floats:
-    """What multiplies the trough, the crest and the asymptote."""
-    signal = np.exp(-decays[..., None] * (abs(depths) - 1))
-    lifted = signal * fringe_chance(angles[..., None], abs(depths), 1 * (depths < 0))
-    return np.array(np.broadcast_arrays(signal - lifted, lifted, 1 - signal))
+def basis(hypotheses: Hypotheses, depths: Depths) -> Floats:
+    """What multiplies the trough, the crest, the asymptote and the lag."""
+    kept = np.exp(-hypotheses.decays[..., None] * (abs(depths) - 1))
+    signal = _signal(hypotheses, depths)
+    terms = (kept + signal) / 2, (kept - signal) / 2, 1 - kept, np.sqrt(kept) - kept
+    return np.array(np.broadcast_arrays(*terms))
 
 
-def curves(shape: Floats, levels: Floats, depths: Depths) -> Floats:
-    return np.einsum("khd,khd->hd", shape, levels[..., depths % 2])
+def chances(basis: Floats, levels: Floats, depths: Depths) -> Floats:
+    return np.einsum("khd,khd->hd", basis[: len(levels)], levels[..., depths % 2])
 
 
-def slack(angles: Floats, depths: Depths) -> Floats:
-    return _SLACK[depths.clip(0) % 2] / np.maximum(np.sin(2 * angles), 1 / _SLACK_GROWTH)[..., None]
+def _signal(hypotheses: Hypotheses, depths: Depths) -> Floats:
+    """S uᵀMᵐv, for the Bloch vector v that m Grover steps act on and the axis u that is read.
 
-
-def posterior(shape: Floats, tally: Tally) -> tuple[Floats, Floats]:
-    """The likeliest levels, and ln of the prior mean of exp(−2 Σ (outcome − curve)²)."""
-    ridge = 1 / (4 * _PRIOR_SPREAD**2)
-    gram = _gram(shape, tally, ridge)
-    moments = shape @ (tally.parity * tally.successes[:, None]) + ridge * _PRIOR_MEAN
-    adjugate = np.cross(gram[[1, 2, 0]], gram[[2, 0, 1]], axis=1)
-    determinant = (adjugate[0] * gram[0]).sum(axis=0)
-    levels = (adjugate * moments).sum(axis=1) / determinant
-    squares = (ridge * _PRIOR_MEAN**2 - levels * moments).sum(axis=(0, 2)) + tally.successes.sum()
-    return levels, -2 * squares - np.log(determinant / ridge.prod()).sum(axis=1) / 2
-
-
-def closest(shape: Floats, tally: Tally, room: Floats) -> tuple[Floats, Floats]:
-    """The allowed curves that fit best, and the residuals that `room` for slack leaves."""
-    gram, weights = _gram(shape, tally, 1e-7), tally.parity * tally.shots[:, None]
-    targets = rates = tally.rates
-    for _ in range(2):
-        levels = np.array(_within_limits(gram, (shape * targets) @ weights))
-        fitted = curves(shape, levels, tally.depths)
-        residuals, targets = targets - fitted, rates - np.clip(rates - fitted, -room, room)
-    return fitted, residuals
-
-
-def least_misfit(residuals: Floats, corners: Floats, tally: Tally, room: Floats) -> Floats:
-    """A lower bound on the misfit 2 Σ shots × (rate − chance)², whatever the levels.
-
-    It covers all chances within `room` of a mixture of the shapes in `corners`. By Cauchy and
-    Schwarz it holds for any `residuals`, and those of the best fit make it tight.
+    A step is M = H R(4θ) H with H = diag(eᵏ, e⁻ᵏ) and k = κγ. Its determinant is 1, so with x for
+    half its trace, Mᵐ = Tₘ(x) + Uₘ₋₁(x) (M − x) in Chebyshev's polynomials.
     """
-    weights = tally.shots * residuals
-    slopes = (corners * weights) @ tally.parity
-    highest = np.maximum(slopes * _LOWEST[:, None], slopes * _HIGHEST[:, None]).sum(axis=(0, 3))
-    excess = (weights * tally.rates - np.abs(weights) * room).sum(axis=1) - highest.max(axis=0)
-    return 2 * np.maximum(excess, 0) ** 2 / ((weights * residuals).sum(axis=1) + 1e-12)
+    angles, decays, anisotropies = (each[..., None] for each in np.broadcast_arrays(*hypotheses))
+    steps, log_kept = _steps(depths), -decays * (abs(depths) - 1)
+    cos, sin, skew = np.cos(2 * angles), np.sin(2 * angles), 2 * anisotropies * decays
+    turn_cos, turn_sin = cos**2 - sin**2, 2 * sin * cos
+    first, second = _chebyshev(turn_cos * np.cosh(skew), steps, log_kept)
+    stretch = turn_cos * np.sinh(skew)
+    # uᵀv and uᵀ(M − x)v, for a shot that is even, odd or shifted.
+    along = np.concatenate([turn_cos, cos, cos**3 + sin**2], axis=-1)
+    turned = np.concatenate([turn_sin, sin, sin * cos * (cos - 1)], axis=-1)
+    mirrored = np.concatenate([np.ones_like(cos), along[..., 1:]], axis=-1)
+    kind = depths % 2 + (depths < 0)
+    return first * along[..., kind] + second * (stretch * mirrored - turn_sin * turned)[..., kind]
 
 
-def _gram(shape: Floats, tally: Tally, ridge: Floats | float) -> Floats:
-    gram = (shape[:, None] * shape) @ (tally.parity * tally.shots[:, None])
-    gram[[0, 1, 2], [0, 1, 2]] += ridge
-    return gram
+def _steps(depths: Depths) -> Depths:
+    """The whole Grover steps of a shot, apart from a shifted one."""
+    return (abs(depths) - 1) // 2 - (depths < 0)
 
 
-def _within_limits(gram: Floats, moments: Floats) -> list[Floats]:
-    """Least squares in a box: solve with the last level free, clip it, and solve for the rest."""
-    last = len(moments) - 1
-    rest, link, own = gram[:last, :last], gram[last, :last], gram[last, last]
-    level = moments[last] / own
-    if last:
-        free = _within_limits(rest - link[:, None] * link / own, moments[:last] - link * level)
-        level = level - (link * free).sum(axis=0) / own
-    level = np.minimum(np.maximum(level, _LOWEST[last]), _HIGHEST[last])
-    return [*_within_limits(rest, moments[:last] - link * level), level] if last else [level]
+def _chebyshev(x: Floats, steps: Depths, log_scale: Floats) -> tuple[Floats, Floats]:
+    """Tₘ(x) and Uₘ₋₁(x), each times exp(`log_scale`). Past |x| = 1 they grow, and do not turn."""
+    # The offset keeps sin mω / sin ω defined at |x| = 1.
+    size, is_negative = abs(x), x < 0
+    rate = np.arccos(np.minimum(size, 1)) + 1e-12
+    scale, phases = np.exp(log_scale), rate * steps
+    first, second = scale * np.cos(phases), scale * np.sin(phases) / np.sin(rate)
+    if (is_overdamped := size[..., 0] > 1).any():
+        rate = np.arccosh(size[is_overdamped])
+        rising = np.exp(log_scale[is_overdamped] + rate * steps) / 2
+        falling = np.expm1(-2 * rate * steps)
+        first[is_overdamped] = rising * (2 + falling)
+        second[is_overdamped] = -rising * falling / np.sinh(rate)
+    signs = np.where(is_negative, 1 - 2 * (steps % 2), 1)
+    return signs * first, np.where(is_negative, -signs, 1) * second
+
+
+def slack(lower: Hypotheses, upper: Hypotheses, depths: Depths) -> Floats:
+    """How far a chance may be from the model's curve: the most in a box with these corners.
+
+    "The slack" in the theory page says what each term stands for.
+    """
+    decay, later = np.minimum(upper.decays, FASTEST_DECAY)[..., None], abs(depths) - 1
+    sin = np.minimum(np.sin(2 * lower.angles), np.sin(2 * upper.angles))[..., None]
+    faded = -np.expm1(-decay * later)
+    others = (_LEAST_SLACK + _FADED_SLACK * faded) / np.maximum(sin, _LEAST_SINE)
+    from_the_ends = np.minimum(upper.angles, RIGHT_ANGLE - lower.angles)[..., None]
+    shift = np.minimum(decay, from_the_ends) * np.sqrt(1 - sin**2) / 2
+    phase = shift * np.exp(-lower.decays[..., None] * later / 2)
+    return (others + phase) * (2 - depths.clip(0) % 2)
+
+
+def interpolation_errors(lower: Hypotheses, upper: Hypotheses, depths: Depths) -> Floats:
+    """For each of θ, γ and κ, how far a curve in a box can be from the mixtures of its corners.
+
+    A function leaves its chord by at most h²/8 times its second derivative. The theory page
+    derives the bounds on those under "No hypothesis is sampled".
+    """
+    (left, slow, least), (right, fast, most) = (np.array(end)[..., None] for end in (lower, upper))
+    queries, steps = abs(depths), _steps(depths)
+    anisotropy, kept = np.maximum(abs(least), abs(most)), np.exp(-slow * (queries - 1))
+    # The least |sin 4θ| in the box, which is 0 at a mean of 0, ½ or 1.
+    sin = np.minimum(abs(np.sin(4 * left)), abs(np.sin(4 * right)))
+    sin *= np.floor(4 * left / np.pi) == np.floor(4 * right / np.pi)
+    cos, skew = np.sqrt(1 - sin**2), 2 * anisotropy * fast
+    stretch = cos * np.sinh(skew)
+    # Where the step still turns the plane, M is similar to a rotation, with the condition number E.
+    turns = stretch < sin
+    turn = np.sqrt(np.where(turns, sin**2 - stretch**2, 1))
+    q, u = stretch / turn, cos * np.cosh(skew) / turn
+    turning = kept * np.where(turns, (q + np.sqrt(1 + q**2)) ** 3, 1)
+    size = np.exp(-slow * (1 - anisotropy) * (queries - 1))
+    size = np.where(turns, np.minimum(size, turning), size)
+    averaged = turning * ((steps * q + u) ** 2 + steps * u + q * (1 + 2 * u**2))
+    fading = size * ((1 + anisotropy) * (queries - 1)) ** 2 / 2
+    second_derivatives = [
+        2 * size * queries**2,
+        (1.1 * kept + np.sqrt(kept) / 8) * (queries - 1) ** 2
+        + fading / np.maximum(fading * slow**2, 1),
+        2 * fast**2 * np.minimum(size * steps**2, np.where(turns, averaged, np.inf)),
+    ]
+    widths = np.array([right - left, fast - slow, most - least])
+    # Nor can a curve leave its chord by more than its range.
+    return np.minimum(widths**2 / 8 * second_derivatives, 2 * size + np.sqrt(kept) / 2)

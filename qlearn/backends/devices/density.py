@@ -18,6 +18,8 @@ from qlearn.base.angles import Floats
 
 #: Past this, the matrices take more memory than they save time.
 MOST_WIRES = 6
+# Up to this many, a dense product takes less time than SciPy needs to start a sparse one.
+_MOST_DENSE_WIRES = 3
 
 
 def density_law(tape: QuantumScript) -> Floats:
@@ -33,9 +35,10 @@ def density_law(tape: QuantumScript) -> Floats:
     return state[:: 2 ** len(wires) + 1].real.reshape(2 ** len(read), -1).sum(axis=1)
 
 
-@cached(LRUCache(1024), key=lambda operation, wires: (operation.hash, wires))
+@cached(LRUCache(1024), key=lambda operation, wires: (hash(operation), wires))
 def _superoperator(operation: Operator, wires: tuple[Hashable, ...]) -> Any:
     is_channel = isinstance(operation, Channel)
     kraus = operation.kraus_matrices() if is_channel else [operation.matrix()]
     wide = [sparse.csr_array(qml.math.expand_matrix(k, operation.wires, wires)) for k in kraus]
-    return sum(sparse.kron(each, each.conj(), "csr") for each in wide)
+    matrix: Any = sum(sparse.kron(each, each.conj(), "csr") for each in wide)
+    return matrix.toarray() if len(wires) <= _MOST_DENSE_WIRES else matrix
