@@ -87,3 +87,7 @@ def test_a_taken_name_or_another_class_is_refused(acme):
     for name, driver in ("exact", acme), ("ionq.hardware", acme), ("new", dict):
         with pytest.raises(qlearn.InputError, match="must be"):
             register(name, driver)
+
+
+def test_it_can_be_checked_like_any_device():
+    assert qlearn.check_device("acme.qpu", budget=50_000, seed=0).passed

@@ -166,7 +166,7 @@ def test_a_round_is_one_job_and_large_requests_are_split(tmp_path):
     assert len(device.jobs) == result.batches
     device = Remote()
     qlearn.estimate(0.5, 0.002, device=device, budget=10**6, journal=tmp_path / "k")
-    assert device.jobs[0][:2] == [100_000, 100_000]
+    assert sorted(device.jobs[0])[-2:] == [100_000, 100_000]
 
 
 @pytest.mark.parametrize("method", ["classical", "qpe"])

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pennylane as qml
@@ -129,3 +130,10 @@ def test_the_check_finds_each_fault(device, failed):
     check = qlearn.check_device(device, budget=3400, seed=0)
     names = ["bit_order", "sign", "independent_draws"]
     assert [name for name in names if not getattr(check, name)] == [failed]
+
+
+def test_a_profile_of_version_2_opens_whole():
+    profile = read_profile(Path(__file__).with_name("profile_v2.toml"))
+    assert (profile.options["backend"], profile.limits.shots) == ("forte-1", 10_000)
+    assert (profile.tariff.least_job, profile.tariff.least_per) == (25.79, "")
+    assert not profile.interleaves
