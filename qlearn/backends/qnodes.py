@@ -66,9 +66,7 @@ class QNodeRunner:
         """`circuit` as a QNode whose draws are fresh on each call."""
         target, shots = self.target, None if shots is None else checks.count("shots", shots)
         if diff_method == "backprop" and target.analytic and shots is None:
-            target._check_width(wires)  # SHIM
-            with target._failures("Cannot open"):
-                device = target.driver.device(wires)
+            device = target.device(wires)
 
             def fitted(tape: QuantumScript) -> Any:
                 return [target.driver.fitted(self._task(tape), device)], _only

@@ -196,7 +196,9 @@ class Placement:
 
     def suits_first_wires(self) -> bool:
         """Whether these circuits measure the same on the first wires of their devices."""
-        return all(target.suits_version_1(original) for _, target, original in self._placed())
+        return all(
+            target.measures_alike_on_first_wires(original) for _, target, original in self._placed()
+        )
 
     def follow(self, header: Line) -> None:
         """Run each arm where, and as, the journal's circuits ran."""

@@ -1,7 +1,8 @@
 """Device profiles: what a device is, what it can run, and what may be assumed of it."""
 
 import re
-from dataclasses import dataclass, field, fields
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -140,7 +141,14 @@ def find_profile(device: str | PathLike[str]) -> Profile:
     name = checks.choice("device", device, ["exact", *shipped])
     if name == "exact":
         raise InputError('"exact" runs no circuits. Name a device, such as default.qubit.')
-    return read_profile(shipped[name])
+    profile = _shipped_profile(shipped[name], shipped[name].read_bytes())
+    return replace(profile, options=deepcopy(profile.options))
+
+
+@cache
+def _shipped_profile(path: Path, content: bytes) -> Profile:
+    """Each call of a QNode names its device. `content` is in the key, so that an edit counts."""
+    return read_profile(path)
 
 
 def read_profile(path: str | PathLike[str]) -> Profile:

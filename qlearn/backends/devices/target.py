@@ -48,11 +48,17 @@ class Target:
         self.seeded = profile.local and self.driver.can_seed
         self.limits = profile.limits
 
+    def device(self, wires: int) -> Any:
+        """The PennyLane device itself, for backprop, which samples nothing."""
+        self._check_width(wires)
+        with self._failures("Cannot open"):
+            return self.driver.device(wires)
+
     def identity(self) -> AbstractContextManager[str]:
         with self._failures("Cannot open"):
             return self.driver.identity()
 
-    def suits_version_1(self, original: Original | None) -> bool:
+    def measures_alike_on_first_wires(self, original: Original | None) -> bool:
         """Whether the circuit measures the same thing if it runs on the device's first wires."""
         ready = self.driver.ready
         if has_noise_functions(ready):
