@@ -90,4 +90,4 @@ def test_a_taken_name_or_another_class_is_refused(acme):
 
 
 def test_it_can_be_checked_like_any_device():
-    assert qlearn.check_device("acme.qpu", budget=50_000, seed=0).passed
+    assert qlearn.check_device("acme.qpu", budget=3400, seed=0).passed

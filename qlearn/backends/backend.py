@@ -60,7 +60,6 @@ class JobRules:
     interleaves: bool = True
 
 
-Job, Terms = SentJob, JobRules  # SHIM: until every importer has the new names
 _UNLIMITED = JobRules()
 
 
