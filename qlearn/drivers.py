@@ -7,9 +7,9 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from qlearn.backends.backend import Dispatch, SentJob
-from qlearn.backends.devices import profiles
-from qlearn.backends.devices.driver import Driver, Task, width_of
-from qlearn.backends.devices.replies import is_client_error, results_of
+from qlearn.backends.drivers import profiles
+from qlearn.backends.drivers.driver import Driver, Task, width_of
+from qlearn.backends.drivers.replies import is_client_error, results_of
 from qlearn.base.errors import InputError, JobLostError
 
 __all__ = ["RemoteDriver", "register"]

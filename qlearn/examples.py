@@ -6,7 +6,7 @@ from itertools import product
 
 import pennylane as qml
 
-from qlearn.oracles.oracle import Oracle
+from qlearn.arms.oracle import Oracle
 
 __all__ = ["EDGES", "NODES", "cut_size", "max_cut_oracles", "qaoa"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pennylane as qml
 
 import qlearn
-from qlearn.oracles.sources import OracleSource
+from qlearn.arms.sources import OracleSource
 
 T = qml.transforms
 

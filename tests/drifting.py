@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from qlearn.algorithms.loop import standings
-from qlearn.api.methods import IDENTIFIERS
 from qlearn.backends.backend import Backend, JobRules
-from qlearn.backends.billing import Billing
-from qlearn.backends.devices.profiles import Limits
-from qlearn.backends.handle import MeteredArms
+from qlearn.backends.drivers.profiles import Limits
 from qlearn.base.errors import OutOfBudgetError
-from qlearn.base.ledger import Ledger
 from qlearn.base.protocols import Goal, Tolerance
+from qlearn.execution.billing import Billing
+from qlearn.execution.executor import Executor
+from qlearn.execution.ledger import Ledger
+from qlearn.methods.loop import standings
+from qlearn.methods.registry import IDENTIFIERS
 
 
 def steady(rng):
@@ -67,7 +67,7 @@ def last_standing(
 ):
     """Run an identifier on the backend. The standing has no status if the budget ended the run."""
     count = len(backend.means)
-    arms = MeteredArms(
+    arms = Executor(
         backend,
         Ledger(count, budget),
         1,

@@ -15,12 +15,12 @@ from cachetools import cached
 from scipy.optimize import minimize
 
 import qlearn
-from qlearn.api.session import Setup
+from qlearn.arms.builders import OracleBuilder
 from qlearn.backends.backend import Backend
-from qlearn.backends.devices.driver import Task
+from qlearn.backends.drivers.driver import Task
 from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Fringe
-from qlearn.oracles.builders import OracleBuilder
+from qlearn.questions.session import Setup
 
 PAULI_MATRICES = np.array([np.eye(2), [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], np.diag([1, -1])])
 

@@ -9,9 +9,9 @@ import pytest
 from scipy.stats import binom
 
 import qlearn
-from qlearn.api.options import Options
-from qlearn.api.session import Setup
-from qlearn.oracles.arm_set import as_arm_set
+from qlearn.arms.arm_set import as_arm_set
+from qlearn.questions.options import Options
+from qlearn.questions.session import Setup
 
 # The chance that one statistical assertion fails although the code is right.
 FALSE_ALARM = 1e-4

@@ -7,7 +7,7 @@ import pytest
 from support import FALSE_ALARM, entangled_mean, entangled_oracle
 
 import qlearn
-from qlearn.backends.devices import profiles
+from qlearn.backends.drivers import profiles
 from qlearn.drivers import RemoteDriver, register
 
 

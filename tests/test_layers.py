@@ -12,7 +12,7 @@ import qlearn
 
 PACKAGE = Path(qlearn.__file__).parent
 PARTS = sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("[!_]*.py")})
-WORLD = {"backends", "circuits", "environments", "oracles", "templates"}
+WORLD = {"backends", "circuits", "environments", "execution", "arms", "templates"}
 
 
 def imports_under(node):
@@ -55,17 +55,15 @@ def test_no_import_forms_a_cycle(node_of):
     assert len(list(TopologicalSorter(edges).static_order())) == len(edges) >= len(PARTS)
 
 
-def test_algorithms_and_the_world_never_import_each_other():
+def test_methods_and_the_world_never_import_each_other():
     edges = graph(part_of)
     assert edges["base"] == set()
-    assert edges["algorithms"] == {"base"}
+    assert edges["methods"] == {"base"}
     assert all(edges[part] <= WORLD | {"base"} for part in WORLD)
 
 
-def test_algorithms_know_nothing_of_pennylane():
-    names = (
-        names for module, names in IMPORTS.items() if part_of(module) in ("algorithms", "base")
-    )
+def test_methods_know_nothing_of_pennylane():
+    names = (names for module, names in IMPORTS.items() if part_of(module) in ("methods", "base"))
     assert not [name for name in set().union(*names) if name.startswith("pennylane")]
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from noisy_simulator import PAULI_MATRICES, chance_of_success, transfer
 from scipy.optimize import least_squares, linprog, lsq_linear
 
-from qlearn.algorithms.mitigation import model
 from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Fringe
 from qlearn.circuits.twirling import twirlable
+from qlearn.methods.mitigated import model
 
 # In the order of `twirling.PAULIS`.
 _FRAMES = [("I", 0), ("X", 1), ("Z", 3), ("Y", 2)]

@@ -15,12 +15,12 @@ from qlearn.cli.app import app as commands
 
 #: The page for what each part of the package defines. Other names are on the page of calls.
 _PAGES = {
-    "qlearn.algorithms": "methods",
-    "qlearn.api.fringes": "results",
+    "qlearn.methods": "methods",
+    "qlearn.questions.fringes": "results",
     "qlearn.base.errors": "errors",
     "qlearn.base.measurements": "methods",
     "qlearn.base.protocols": "methods",
-    "qlearn.oracles": "oracles",
+    "qlearn.arms": "oracles",
     "qlearn.policies": "policies",
     "qlearn.experiments": "experiments",
 }

@@ -7,9 +7,9 @@ from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence
 
 from qlearn.adapt.generators import Action
-from qlearn.algorithms.paired.grouping import MOST_TERMS
 from qlearn.base.errors import TooLargeError
 from qlearn.circuits import observables
+from qlearn.methods.paired.grouping import MOST_TERMS
 
 #: The most products of a term of the Hamiltonian and a term of a generator, over the whole pool.
 MAX_PRODUCTS = 2_000_000

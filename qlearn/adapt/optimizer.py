@@ -16,13 +16,13 @@ from qlearn.adapt.generators import Action
 from qlearn.adapt.gradients import gradient_after
 from qlearn.adapt.pool import angle_of, at_angle, checked_pool, has_one_angle, without_matrix
 from qlearn.adapt.selection import OperatorChoice, select
-from qlearn.api.options import JournalPath, TariffLike
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.runs import Steps
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.circuits.observables import hermitian_sentence
 from qlearn.circuits.recording import record
+from qlearn.execution.runs import Steps
+from qlearn.questions.options import JournalPath, TariffLike
 
 
 class AdaptiveOptimizer(qml.AdaptiveOptimizer):

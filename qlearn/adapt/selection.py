@@ -10,18 +10,18 @@ from pennylane.pauli import PauliSentence, PauliWord
 
 from qlearn.adapt.gradients import gradient_observables
 from qlearn.adapt.pool import checked_pool
-from qlearn.algorithms.paired.values import GoodEnough
-from qlearn.api.options import JournalPath, Options, TariffLike
-from qlearn.api.results import Identification, confidence
-from qlearn.api.selection import Selection
-from qlearn.api.session import Setup
-from qlearn.backends.devices import DeviceLike
+from qlearn.arms.arm_set import as_arm_set
+from qlearn.arms.oracle import Oracle
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.progress import Progress
 from qlearn.base.protocols import Identifier
 from qlearn.circuits.observables import pauli_sum
-from qlearn.oracles.arm_set import as_arm_set
-from qlearn.oracles.oracle import Oracle
+from qlearn.methods.paired.values import GoodEnough
+from qlearn.questions.options import JournalPath, Options, TariffLike
+from qlearn.questions.results import Identification, confidence
+from qlearn.questions.selection import Selection
+from qlearn.questions.session import Setup
 
 # The default tolerance is this share of the largest gradient, but no less than this of the range.
 _RELATIVE, _FINEST = 0.1, 1e-4

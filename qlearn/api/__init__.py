@@ -1,1 +1,1 @@
-"""One file for each public call, with the options and results that they share."""
+"""The calls around the questions: races of your own jobs, forecasts of cost, and checks."""

@@ -9,20 +9,20 @@ import numpy as np
 import pennylane as qml
 from scipy.stats import chi2_contingency
 
-from qlearn.algorithms.mitigation.design import COMFORT, finest_error
-from qlearn.algorithms.mitigation.model import FASTEST_DECAY
-from qlearn.api.methods import Method
-from qlearn.api.options import JournalPath, Options
-from qlearn.api.results import ON_DEVICE, Run
-from qlearn.api.session import Setup
-from qlearn.backends.devices import DeviceLike
+from qlearn.arms.arm_set import as_arm_set
+from qlearn.arms.oracle import Oracle
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Qpe, Request
 from qlearn.base.protocols import Arms
 from qlearn.base.text import table
-from qlearn.oracles.arm_set import as_arm_set
-from qlearn.oracles.oracle import Oracle
+from qlearn.methods.mitigated.design import COMFORT, finest_error
+from qlearn.methods.mitigated.model import FASTEST_DECAY
+from qlearn.methods.registry import NamedMethod
+from qlearn.questions.options import JournalPath, Options
+from qlearn.questions.results import ON_DEVICE, Run
+from qlearn.questions.session import Setup
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -150,7 +150,7 @@ def check_device(
         order, turn, *phase = map(_rate, arms.measure(probes))
         is_independent = _draws_are_independent(arms)
         contrast = _contrast(arms)
-        report = session.report(Method("check-device", check_device, "any"))
+        report = session.report(NamedMethod("check-device", check_device, "any"))
         report["about"] = ON_DEVICE
         return DeviceCheck(
             bit_order=order > 0.5,

@@ -7,19 +7,11 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from qlearn.algorithms.estimation.classical import shots_for
-from qlearn.api.estimate import Estimation
 from qlearn.api.fixed_job import POWER, FixedJob
-from qlearn.api.mitigation import MitigatedEstimation, MitigatedQuestion, MitigatedSelection
-from qlearn.api.options import ArmsLike, Options, TariffLike
-from qlearn.api.price_notes import price_notes
-from qlearn.api.ranking import Rank
-from qlearn.api.selection import Selection
-from qlearn.api.session import Setup
-from qlearn.api.simulated_run import SimulatedRun, for_prices, simulate_run
+from qlearn.arms.arm_set import as_arm_set
+from qlearn.arms.oracle import Oracle
 from qlearn.backends.arm_circuits import MAX_GATES
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.handle import MAX_SHOTS
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks, html
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.protocols import Estimator, Identifier
@@ -27,8 +19,16 @@ from qlearn.base.results import Result
 from qlearn.base.tariff import amount
 from qlearn.base.text import printable, table
 from qlearn.circuits.gates import portable
-from qlearn.oracles.arm_set import as_arm_set
-from qlearn.oracles.oracle import Oracle
+from qlearn.execution.executor import MAX_SHOTS
+from qlearn.methods.classical import shots_for
+from qlearn.questions.estimate import Estimation
+from qlearn.questions.mitigation import MitigatedEstimation, MitigatedQuestion, MitigatedSelection
+from qlearn.questions.options import ArmsLike, Options, TariffLike
+from qlearn.questions.price_notes import price_notes
+from qlearn.questions.ranking import Rank
+from qlearn.questions.selection import Selection
+from qlearn.questions.session import Setup
+from qlearn.questions.simulated_run import SimulatedRun, for_prices, simulate_run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
-from qlearn.algorithms.paired.sizing import PriceList
-from qlearn.algorithms.paired.values import ValueModel
-from qlearn.api.simulated_run import plain_runs
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms, Goal, Tolerance
+from qlearn.methods.paired.sizing import PriceList
+from qlearn.methods.paired.values import ValueModel
+from qlearn.questions.simulated_run import plain_runs
 
 #: The chance that the job is large enough to settle the question.
 POWER = 0.99

@@ -2,20 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.devices.profiles import shipped_paths
-from qlearn.backends.journal import JournalState, PaidJob, Step
-from qlearn.backends.runs import tag_of
+from qlearn.backends.drivers import DeviceLike
+from qlearn.backends.drivers.profiles import shipped_paths
 from qlearn.base import html
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Counts, stored_form
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
 from qlearn.base.text import counted, printable, table
+from qlearn.execution.journal import JournalState, PaidJob, Step
+from qlearn.execution.runs import tag_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -190,7 +191,7 @@ def cancel(journal: str | PathLike[str], device: DeviceLike = None) -> list[str]
     step = JournalState.read(Path(journal)).steps[-1]
     if not (pending := [job for job in step.jobs if job.is_pending]):
         return []
-    from qlearn.backends.devices.target import Target, resolve
+    from qlearn.backends.drivers.target import Target, resolve
 
     # One for each arm, or one for them all.
     names = step.header.get("devices") or [None]
@@ -224,9 +225,7 @@ def _record(job: PaidJob, step: Step, step_number: int) -> JobRecord:
             measurement.queries * shots,
             counts,
         )
-        for (arm, measurement, shots), counts in zip(
-            job.ran, job.counts or [None] * len(job.pieces), strict=True
-        )
+        for (arm, measurement, shots), counts in zip_longest(job.ran, job.counts or ())
     )
     status: Any = "received" if job.counts is not None else "sent" if job.is_pending else "lost"
     cost = job.quote if job.bill is None else job.bill

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qlearn.algorithms.fixed_confidence import paired
-from qlearn.api.options import Options, TariffLike
 from qlearn.api.race_circuits import (
     BitOrder,
     Circuits,
@@ -21,11 +19,7 @@ from qlearn.api.race_circuits import (
     plain_name,
 )
 from qlearn.api.race_repeats import Repeats
-from qlearn.api.ranking import Rank, Ranking
-from qlearn.api.results import Identification
-from qlearn.api.selection import History, Selection, conclusion
-from qlearn.api.session import Setup
-from qlearn.backends.allowance import DEAR_JOBS, checked_tariff
+from qlearn.arms.sources import MeanSource
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
@@ -33,12 +27,18 @@ from qlearn.base.protocols import Arms, Goal, Job
 from qlearn.base.tariff import amount
 from qlearn.base.text import arm_label, printable
 from qlearn.base.views import mirrored_counts
-from qlearn.oracles.sources import MeanSource
+from qlearn.execution.allowance import DEAR_JOBS, checked_tariff
+from qlearn.methods.paired import race as paired
+from qlearn.questions.options import Options, TariffLike
+from qlearn.questions.ranking import Rank, Ranking
+from qlearn.questions.results import Identification
+from qlearn.questions.selection import History, Selection, conclusion
+from qlearn.questions.session import Setup
 
 if TYPE_CHECKING:
     from pennylane.tape import QuantumScript
 
-    from qlearn.oracles.oracle import Oracle
+    from qlearn.arms.oracle import Oracle
 
 _VERSION = 1
 _CIRCUITS_SHOWN = 100
@@ -189,7 +189,8 @@ class Race:
         """The shots that each circuit should get in the next job. Asking changes nothing.
 
         All the numbers are multiples of one. If your provider gives all circuits of a job the same
-        shots, put a circuit in several times and add up its counts.
+        shots, put a circuit in several times and add up its counts. If it runs a job's circuits one
+        after another, split each in two, and send the halves in a random order and then in reverse.
 
         Returns:
             Shots by the arm's name, or an empty dict once the race is done. An arm that takes

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from qlearn.api.session import Setup
+from qlearn.arms.arm_set import ArmSet, as_arm_set
+from qlearn.arms.sources import MeanSource
 from qlearn.backends.backend import Backend, JobRules
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
 from qlearn.base.io.tables import listed
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request, stored_form
-from qlearn.oracles.arm_set import ArmSet, as_arm_set
-from qlearn.oracles.sources import MeanSource
+from qlearn.questions.session import Setup
 
 if TYPE_CHECKING:
     from pennylane.tape import QuantumScript
 
-    from qlearn.oracles.oracle import Oracle
+    from qlearn.arms.oracle import Oracle
 
 #: In a larger job, rounding would begin to show in the e-values.
 MOST_SHOTS = 10**11
@@ -103,7 +103,7 @@ class Circuits:
 
     def tape(self, key: Hashable, shots: int) -> "QuantumScript":
         """The circuit on its author's wires, and as the author wrote it."""
-        from qlearn.backends.devices.driver import on_wires
+        from qlearn.backends.drivers.driver import on_wires
 
         arm, measurement, _ = self._requests[key]
         builder = self._setup.builders[arm]

@@ -6,12 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qlearn.api.fixed_job import POWER, FixedJob
-from qlearn.api.options import ArmsLike, Options, TariffLike
-from qlearn.api.price_notes import price_notes
-from qlearn.api.ranking import Rank
-from qlearn.api.selection import Selection
-from qlearn.api.session import Setup
-from qlearn.api.simulated_run import for_prices, simulate_run
+from qlearn.arms.arm_set import FINEST_PRECISION, ArmSet, as_arm_set
+from qlearn.arms.sources import MeanSource
 from qlearn.base import checks, html
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.errors import InputError
@@ -20,8 +16,12 @@ from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
 from qlearn.base.text import table
-from qlearn.oracles.arm_set import FINEST_PRECISION, ArmSet, as_arm_set
-from qlearn.oracles.sources import MeanSource
+from qlearn.questions.options import ArmsLike, Options, TariffLike
+from qlearn.questions.price_notes import price_notes
+from qlearn.questions.ranking import Rank
+from qlearn.questions.selection import Selection
+from qlearn.questions.session import Setup
+from qlearn.questions.simulated_run import for_prices, simulate_run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

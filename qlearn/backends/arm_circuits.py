@@ -5,11 +5,10 @@ from functools import cache
 from typing import cast
 
 from qlearn.backends import memory
-from qlearn.backends.backend import JobRules
-from qlearn.backends.billing import extrapolated
+from qlearn.backends.backend import JobRules, extrapolated
 from qlearn.backends.builder import Builder, ReadingBuilder
-from qlearn.backends.devices.driver import Layout, Task
-from qlearn.backends.devices.target import Target
+from qlearn.backends.drivers.driver import Layout, Task
+from qlearn.backends.drivers.target import Target
 from qlearn.backends.simulator import law_of
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Fringe, Measurement, Qpe, Request, Tapered

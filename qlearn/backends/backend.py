@@ -3,13 +3,16 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, NamedTuple, TypeVar
 
-from qlearn.backends.devices.profiles import Limits
-from qlearn.base.measurements import Counts, Measurement, Request
+from qlearn.backends.drivers.profiles import Limits
+from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.search import Search
 
 _Result = TypeVar("_Result")
+# A deep shot's size grows in a line with its queries. It is found from shots of these depths.
+_BUILT_DEPTHS = 5, 11
 
 
 def _unknown() -> None:
@@ -96,3 +99,18 @@ class Backend(ABC):
         If the provider has forgotten the job, this or its `results` raises `JobLostError`.
         """
         raise NotImplementedError
+
+
+def extrapolated(size: Callable[[Measurement], float], measurement: Measurement) -> float:
+    """A shot's gates or seconds, without building its circuit if that is deep."""
+    low, high = _BUILT_DEPTHS
+    if measurement.queries <= high:
+        return size(measurement)
+
+    def like(queries: int) -> Measurement:
+        if isinstance(measurement, Search):
+            return Search(measurement.arms, replace(measurement.threshold, size=queries - 1))
+        return Amplified(queries)
+
+    first, second = size(like(low)), size(like(high))
+    return second + (second - first) * (measurement.queries - high) / (high - low)

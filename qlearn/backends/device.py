@@ -7,7 +7,7 @@ import numpy as np
 
 from qlearn.backends.arm_circuits import ArmCircuits
 from qlearn.backends.backend import Backend, Dispatch, JobRules, PreparedJob, SentJob
-from qlearn.backends.devices.target import Target, counts_of
+from qlearn.backends.drivers.target import Target, counts_of
 from qlearn.base.measurements import Counts, Measurement, Request
 
 

@@ -18,8 +18,8 @@ from qlearn.backends.arm_circuits import ArmCircuits
 from qlearn.backends.backend import Dispatch, PreparedJob, SentJob
 from qlearn.backends.builder import ReadingBuilder
 from qlearn.backends.device import DeviceBackend
-from qlearn.backends.devices.qiskit import QiskitDriver
-from qlearn.backends.devices.target import Target, resolve
+from qlearn.backends.drivers.qiskit import QiskitDriver
+from qlearn.backends.drivers.target import Target, resolve
 from qlearn.backends.exact import successes_of
 from qlearn.backends.simulator import Simulator, law_of
 from qlearn.base.angles import Floats

@@ -5,8 +5,8 @@ import pennylane as qml
 from numpy.typing import NDArray
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.devices.driver import Task
-from qlearn.backends.devices.target import Target
+from qlearn.backends.drivers.driver import Task
+from qlearn.backends.drivers.target import Target
 from qlearn.base.angles import Floats
 from qlearn.circuits.circuit import Circuit
 

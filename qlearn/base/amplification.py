@@ -10,13 +10,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qlearn.base import checks
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
-
-Indices = NDArray[np.intp]
 
 
 class Plan(NamedTuple):

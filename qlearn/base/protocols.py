@@ -182,6 +182,10 @@ class Tolerance:
         return width <= self.size
 
 
+def _no_estimator(*arguments: Any) -> Sequence[Interval]:
+    raise TypeError("This goal is for a method that makes no estimates.")
+
+
 @dataclass(frozen=True)
 class Goal:
     """Find the `m` arms of highest mean, and err with probability at most `delta`."""
@@ -190,7 +194,7 @@ class Goal:
     delta: float
     tolerance: Tolerance
     #: For identifiers that are built on (ε, δ) estimates.
-    estimator: Estimator
+    estimator: Callable[..., Sequence[Interval]] = _no_estimator
 
 
 @dataclass(frozen=True)

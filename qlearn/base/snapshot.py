@@ -21,6 +21,8 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from qlearn.base.upgrades import digested_home
+
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARY_FOLDERS = Path(sysconfig.get_path("stdlib")), _PACKAGE
 # Python fills these in by itself, some only on first use.
@@ -82,7 +84,7 @@ class Snapshot:
             methods = [each for each in vars(value).values() if isinstance(each, FunctionType)]
             homes = [value.__module__, *(each.__globals__.get("__name__") for each in methods)]
             if not any(map(self._is_own, homes)):
-                return value.__module__, value.__qualname__
+                return digested_home(value.__module__, value.__qualname__), value.__qualname__
             members = [item for item in vars(value).items() if item[0] not in _BOOKKEEPING]
             return value.__bases__, members
         if isinstance(value, ModuleType):
@@ -117,7 +119,8 @@ class Snapshot:
                 with suppress(ValueError):  # The variable has no value yet.
                     closed_over.append(cell.cell_contents)
         if not is_own:
-            return function.__module__, function.__qualname__, closed_over
+            name = function.__qualname__
+            return digested_home(function.__module__, name), name, closed_over
         defaults = function.__defaults__, function.__kwdefaults__
         used = list(_used(code, function.__globals__))
         return code, defaults, closed_over, vars(function), used

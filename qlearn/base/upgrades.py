@@ -7,6 +7,14 @@ from typing import Any
 import numpy as np
 
 _Line = dict[str, Any]
+_MODULES_IN_DIGESTS = {
+    f"qlearn.{now}.{name}": f"qlearn.{then}.{name}"
+    for now, then, names in [
+        ("arms", "oracles", ["oracle", "strong"]),
+        ("questions", "api", ["estimate", "likeliest_best", "play", "results", "top_arms"]),
+    ]
+    for name in names
+}
 
 
 def journal_header(header: _Line) -> _Line:
@@ -153,3 +161,10 @@ def _draw_notes(name: str | None, notes: list[Any], probability: float, size: in
         temperature = max(baseline, 1e-9) * math.sqrt(base) / (1.5 * probability)
         return [[[base] * size], [temperature], [padded - probability], [level], [gained_share]]
     return notes
+
+
+def digested_home(module: str, name: str) -> str:
+    """Stored studies know a user's code by a digest, which holds where qlearn's names were then."""
+    if (module, name) == ("qlearn.questions.top_arms", "best_arm"):
+        return "qlearn.api.best_arm"
+    return _MODULES_IN_DIGESTS.get(module, module)

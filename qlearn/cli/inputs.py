@@ -63,7 +63,7 @@ def read_arms(
             raise InputError("Give either --means or files, not both.")
         return Given(dict(enumerate(map(_mean, means.split(",")))))
     if len(sources) == 1 and ".py:" in sources[0]:
-        from qlearn.oracles.strong import StrongOracle
+        from qlearn.arms.strong import StrongOracle
 
         if isinstance(strong := load_object(sources[0]), StrongOracle):
             if outcomes or flag is not None:
@@ -140,14 +140,14 @@ def _read(source: str, good: list[str] | None, flag: int | None) -> Given:
         raise InputError(f"There is no file {source}. Check the path.")
     if (good is None) == (flag is None):
         raise InputError(f"Say what counts as success in {source}, with either --good or --flag.")
-    from qlearn.oracles.oracle import Oracle
+    from qlearn.arms.oracle import Oracle
 
     with blamed_on(source):
         return Given({Path(source).stem: Oracle.from_qasm(Path(source), good=good, flag=flag)})
 
 
 def _from_python(source: str, good: list[str] | None, flag: int | None) -> Mapping[Any, Any]:
-    from qlearn.oracles.oracle import Oracle
+    from qlearn.arms.oracle import Oracle
 
     found, name = load_object(source), source.rpartition(":")[2]
     if isinstance(found, list | tuple) or (isinstance(found, np.ndarray) and found.ndim):

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from qlearn.api import ranking
 from qlearn.base.errors import InputError
 from qlearn.cli.output import PLOT_SUFFIXES
+from qlearn.questions import ranking
 
 
 def _not_a_plot(path: Path | None) -> Path | None:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from qlearn.base import checks
-from qlearn.base.amplification import Indices
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
 
 MOST_ARMS = 1_000_000

@@ -10,7 +10,7 @@ from typing import Any
 from qlearn.base.errors import QlearnError
 from qlearn.experiments.pools import Pool
 from qlearn.experiments.study import Cell
-from qlearn.experiments.tasks import Outcome, Task, perform, software
+from qlearn.experiments.tasks import Assignment, Outcome, perform, software
 
 # Long enough that sending and storing cost little, and short enough that a kill loses little.
 _TASK_SECONDS = 0.5
@@ -30,16 +30,16 @@ class Backlog:
     journals: Path | None = None
     batches_a_task: int = 1
 
-    def take(self, width: int) -> Task:
+    def take(self, width: int) -> Assignment:
         gap = self.gaps.popleft()
         # Tasks shrink towards the end, so that the workers finish together.
         size = max(1, min(self.batches_a_task, len(gap) // width))
         if rest := gap[size:]:
             self.gaps.appendleft(rest)
         journal = self.journals and self.journals / f"{self.cell.key}-{gap[0]}.jsonl"
-        return Task(self.work, str(self.cell), self.seed, gap[:size], software(), journal)
+        return Assignment(self.work, str(self.cell), self.seed, gap[:size], software(), journal)
 
-    def resize(self, task: Task, seconds: float) -> None:
+    def resize(self, task: Assignment, seconds: float) -> None:
         """Size the next task by how long this one took."""
         if self.journals is None:
             batches = len(task.batches)
@@ -53,7 +53,7 @@ def run_backlogs(
 ) -> None:
     """Cells take turns, so that an interrupted study has some trials of each."""
     waiting = deque(backlogs)
-    running: dict[Future, tuple[Backlog, Task]] = {}
+    running: dict[Future, tuple[Backlog, Assignment]] = {}
     try:
         while waiting or running:
             width = pool.width()
@@ -80,7 +80,7 @@ def run_backlogs(
             future.cancel()
 
 
-def _outcome(future: Future, task: Task) -> Outcome:
+def _outcome(future: Future, task: Assignment) -> Outcome:
     try:
         return future.result()
     except (QlearnError, BrokenExecutor):

@@ -11,13 +11,13 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from qlearn.backends.allowance import checked_tariff
 from qlearn.base import checks, plugins
 from qlearn.base.checks import known_keys
 from qlearn.base.errors import InputError
 from qlearn.base.io.toml import Settings, check, located, read_toml
 from qlearn.base.snapshot import Snapshot
 from qlearn.base.tariff import Tariff
+from qlearn.execution.allowance import checked_tariff
 from qlearn.experiments.kinds._kind import Instance, Kind, Trial, label, labelled, resolved
 from qlearn.experiments.release import library_version
 
@@ -323,7 +323,7 @@ def _device(device: Any, folder: Path) -> _Device:
     if str(device).strip().lower() == "exact":
         return _Device("exact", "exact", "exact")
     # Imported here, so that "exact" does not wait for PennyLane.
-    from qlearn.backends.devices.profiles import find_profile
+    from qlearn.backends.drivers.profiles import find_profile
 
     is_file = _is_file(device)
     profile = find_profile(folder / device if is_file else device)

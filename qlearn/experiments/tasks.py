@@ -22,7 +22,7 @@ from qlearn.experiments.release import library_version
 _TURN = threading.Lock()
 
 
-class Task(NamedTuple):
+class Assignment(NamedTuple):
     #: The kind, the instance and the rest of the trial, each pickled if it goes to a worker.
     work: tuple[Any, Any, Any]
     name: str
@@ -42,7 +42,7 @@ def software() -> str:
     return f"qlearn {library_version()} on Python {sys.version_info[0]}.{sys.version_info[1]}"
 
 
-def perform(task: Task) -> Outcome:
+def perform(task: Assignment) -> Outcome:
     if task.software != software():
         raise QlearnError(
             f"A worker has {software()}, and the study has {task.software}. Install the same "

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pennylane as qml
 
-from qlearn.backends.allowance import Funds, TariffLike, for_cost
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.qnodes import QNodeRunner
-from qlearn.backends.runs import JournalPath, digest
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import amplification, checks
 from qlearn.base.errors import InputError, OutOfBudgetError
 from qlearn.base.results import Result
 from qlearn.circuits.tensors import Tensor, plain, real
+from qlearn.execution.allowance import Funds, TariffLike, for_cost
+from qlearn.execution.qnodes import QNodeRunner
+from qlearn.execution.runs import JournalPath, digest
 from qlearn.phase.circuits import measured_ratio, qnode_on
 from qlearn.templates.amplified_choice import as_law
 

@@ -6,14 +6,14 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.allowance import Funds, TariffLike
-from qlearn.backends.choices import wires_on
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.qnodes import QNodeRunner
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.gradients import is_traced
 from qlearn.circuits.tensors import Tensor, known, real, together
+from qlearn.execution.allowance import Funds, TariffLike
+from qlearn.execution.choices import wires_on
+from qlearn.execution.qnodes import QNodeRunner
 from qlearn.phase.qnodes import differentiable
 from qlearn.templates.amplified_choice import AmplifiedChoice, as_law, may_be_trained_below
 

@@ -40,7 +40,7 @@ def failure_and_slopes(phases: Floats, p: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
     """The failure to lower: the worst over a grid of p, or its mean with these `weights`."""
 
     p: Floats

@@ -7,13 +7,13 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.allowance import Funds, TariffLike
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.qnodes import QNodeRunner
+from qlearn.arms.oracle import Oracle
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.circuits.tensors import Tensor
-from qlearn.oracles.oracle import Oracle
+from qlearn.execution.allowance import Funds, TariffLike
+from qlearn.execution.qnodes import QNodeRunner
 from qlearn.phase.qnodes import differentiable
 from qlearn.templates.amplification import AmplitudeAmplification
 

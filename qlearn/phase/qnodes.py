@@ -6,11 +6,11 @@ from typing import Any
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.devices.target import Target
-from qlearn.backends.qnodes import QNodeRunner
+from qlearn.backends.drivers.target import Target
 from qlearn.base.errors import InputError
 from qlearn.circuits import gates
 from qlearn.circuits.tensors import Tensor
+from qlearn.execution.qnodes import QNodeRunner
 from qlearn.phase.boxes import boxed_once, with_unboxed_gradients
 from qlearn.templates.blocks import Gates
 from qlearn.templates.template import Template

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from qlearn.backends.allowance import Funds, TariffLike, for_cost
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.runs import JournalPath
+from qlearn.arms.oracle import Oracle
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import InputError
 from qlearn.base.results import Result
 from qlearn.circuits.tensors import Tensor, plain, real
-from qlearn.oracles.oracle import Oracle
-from qlearn.phase.descent import Goal
+from qlearn.execution.allowance import Funds, TariffLike, for_cost
+from qlearn.execution.runs import JournalPath
+from qlearn.phase.descent import Objective
 from qlearn.phase.schedules import fixed_point_schedule
 from qlearn.phase.tuning import Tuner
 
@@ -183,7 +183,7 @@ def learn_schedule(
     )
 
 
-def _best_fixed_point(goal: Goal, steps: int) -> Floats:
+def _best_fixed_point(goal: Objective, steps: int) -> Floats:
     """For a band its lower end is the best `least_p`. A prior's rarest values may be given up."""
     least = [goal.p.min()]
     if goal.weights is not None:
@@ -191,12 +191,12 @@ def _best_fixed_point(goal: Goal, steps: int) -> Floats:
     return min(fixed_point_schedule(steps, least), key=lambda each: goal.of(goal.ideal(each)[0]))
 
 
-def _band_goal(band: Sequence[float], points: int) -> Goal:
+def _band_goal(band: Sequence[float], points: int) -> Objective:
     ends = plain(real("band", band, 0, 1))
     if ends.shape != (2,) or not 0 < ends[0] <= ends[1]:
         raise InputError(f"band must be (low, high), with 0 < low ≤ high ≤ 1, not {band!r}.")
     inner = _grid(ends[0], ends[1], points)[1:-1]
-    return Goal(np.unique([*ends, *inner.clip(*ends)]))
+    return Objective(np.unique([*ends, *inner.clip(*ends)]))
 
 
 def _grid(low: float, high: float, points: int) -> Floats:
@@ -204,7 +204,7 @@ def _grid(low: float, high: float, points: int) -> Floats:
     return mean_of(np.linspace(angle_of(low), angle_of(high), points))
 
 
-def _prior_goal(prior: Any) -> Goal:
+def _prior_goal(prior: Any) -> Objective:
     levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
     weights: Any = None
     if isinstance(prior, Mapping):
@@ -217,4 +217,4 @@ def _prior_goal(prior: Any) -> Goal:
         p, weights = np.unique(p, return_counts=True)
     if not (p * weights).any():
         raise InputError("The prior has no weight on a p above 0, so nothing can be amplified.")
-    return Goal(p[weights > 0], weights[weights > 0] / weights.sum())
+    return Objective(p[weights > 0], weights[weights > 0] / weights.sum())

@@ -13,15 +13,15 @@ import pennylane as qml
 from autograd import make_vjp
 from numpy.polynomial import chebyshev
 
-from qlearn.backends.allowance import Funds
-from qlearn.backends.devices import DeviceLike
-from qlearn.backends.runs import JournalPath, digest
+from qlearn.arms.oracle import Oracle
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError, OutOfBudgetError
-from qlearn.base.ledger import Spending
-from qlearn.oracles.oracle import Oracle
-from qlearn.phase.descent import Goal, Model, failure_and_slopes
+from qlearn.execution.allowance import Funds
+from qlearn.execution.ledger import Spending
+from qlearn.execution.runs import JournalPath, digest
+from qlearn.phase.descent import Model, Objective, failure_and_slopes
 from qlearn.phase.oracle_circuits import success_qnode
 
 # How far a phase may move in one round, at first.
@@ -43,7 +43,7 @@ class Tuner:
 
     def __init__(
         self,
-        goal: Goal,
+        goal: Objective,
         steps: int,
         oracle: Callable[[float], Oracle] | None,
         device: DeviceLike,

@@ -2,10 +2,10 @@
 
 from matplotlib.axes import Axes
 
-from qlearn.api.likeliest_best import BestGuess
 from qlearn.base.text import arm_label
 from qlearn.plots import style
 from qlearn.plots.labels import legible, short
+from qlearn.questions.likeliest_best import BestGuess
 
 _ARMS_NAMED = 7
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from qlearn.api.fringes import Fringes
 from qlearn.base.text import arm_label
 from qlearn.plots import style
 from qlearn.plots.labels import legible
+from qlearn.questions.fringes import Fringes
 
 _SMOOTH, _ARMS_SHOWN = 2000, 4
 

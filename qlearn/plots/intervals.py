@@ -2,9 +2,9 @@
 
 from matplotlib.axes import Axes
 
-from qlearn.api.results import Estimate, confidence, decimals
 from qlearn.plots import style
 from qlearn.plots.labels import legible
+from qlearn.questions.results import Estimate, confidence, decimals
 
 
 @legible

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from qlearn.api.ranking import merit
-from qlearn.api.results import Identification, confidence
 from qlearn.base.angles import Floats
 from qlearn.base.text import arm_label
 from qlearn.plots import style
 from qlearn.plots.labels import legible, plain, short
+from qlearn.questions.ranking import merit
+from qlearn.questions.results import Identification, confidence
 
 _LINES = 6
 _ROWS = 10

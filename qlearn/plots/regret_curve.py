@@ -2,10 +2,10 @@
 
 from matplotlib.axes import Axes
 
-from qlearn.api.play import Regret
 from qlearn.base.errors import InputError
 from qlearn.plots import style
 from qlearn.plots.labels import legible
+from qlearn.questions.play import Regret
 
 
 @legible

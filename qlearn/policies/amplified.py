@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from qlearn.backends.allowance import Funds, TariffLike, checked_tariff
 from qlearn.backends.exact import is_exact
 from qlearn.backends.exact_search import exact_search
 from qlearn.base import amplification, checks
 from qlearn.base.amplification import PhaseRule, Plan
 from qlearn.base.angles import Floats
 from qlearn.base.errors import DeviceError, InputError
+from qlearn.execution.allowance import Funds, TariffLike, checked_tariff
 from qlearn.policies.base import BaseLearner
 from qlearn.policies.maximum import find_maximum
 from qlearn.policies.vectors import Index, Number, Vector
@@ -69,7 +69,7 @@ class AmplifiedLearner(BaseLearner):
     # The way to a device. Its imports are here, so that "exact" does not wait for PennyLane.
 
     def connect(self) -> None:
-        from qlearn.backends.qnodes import QNodeRunner
+        from qlearn.execution.qnodes import QNodeRunner
 
         if self.tariff is not None:
             self.tariff = checked_tariff(self.tariff)
@@ -81,7 +81,7 @@ class AmplifiedLearner(BaseLearner):
 
     def circuits(self, arms: int) -> Any:
         """The circuits for this many arms, if the device has room for them."""
-        from qlearn.backends.choices import ChoiceCircuits
+        from qlearn.execution.choices import ChoiceCircuits
 
         # The user may have raised a limit since the last round.
         self.runner.set_funds(self.funds)

@@ -10,10 +10,9 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from qlearn.backends.devices import DeviceLike
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
-from qlearn.base.amplification import Indices
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
 from qlearn.policies.vectors import MOST_LISTED, Arrays, Index, Lists, Number, Vector
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from qlearn.backends.exact import is_exact
-from qlearn.base.amplification import Indices
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
 from qlearn.policies.amplified import AmplifiedLearner
 from qlearn.policies.base import BaseLearner

@@ -10,12 +10,12 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from qlearn.backends.allowance import Funds, TariffLike
-from qlearn.backends.devices import DeviceLike
+from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.environments.base import MOST_ARMS, arm_count
+from qlearn.execution.allowance import Funds, TariffLike
 from qlearn.policies import saving
 from qlearn.policies.base import LARGEST_LOSS, BaseLearner, LossRange
 from qlearn.policies.decisions import Decision, Pending, PendingDecisions, Silence

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from qlearn.backends.allowance import Funds
 from qlearn.base import upgrades
 from qlearn.base.amplification import PhaseRule
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.tariff import Tariff
+from qlearn.execution.allowance import Funds
 from qlearn.policies.amplified import DEVICE_SETTINGS
 
 Kind = TypeVar("Kind")

@@ -11,15 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qlearn import environments
-from qlearn.backends.allowance import Funds, for_cost
-from qlearn.backends.runs import JournalPath
 from qlearn.base import checks
-from qlearn.base.amplification import Indices
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.environments.array import LossArray
+from qlearn.execution.allowance import Funds, for_cost
+from qlearn.execution.runs import JournalPath
 from qlearn.policies import named
 from qlearn.policies.base import LARGEST_LOSS, BaseLearner, Draw, LossRange, checked_range
 from qlearn.policies.learner import Learner, new_learner

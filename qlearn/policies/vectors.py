@@ -14,8 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from qlearn.base.amplification import Indices
-from qlearn.base.angles import Floats
+from qlearn.base.angles import Floats, Indices
 
 Vector: TypeAlias = Any
 Number: TypeAlias = Any

@@ -158,7 +158,7 @@ def test_the_first_operator_of_h4_is_within_a_tenth_of_the_best():
     sizes = np.abs(Exact(molecule).gradients())
     problem = molecule.ansatz(), molecule.hamiltonian, molecule.pool
     result = select(*problem, 1e-4, seed=0, method="paired")
-    assert isinstance(result, qlearn.api.results.Identification)
+    assert isinstance(result, qlearn.questions.results.Identification)
     assert sizes.max() - sizes[result.arm] <= result.tolerance <= 0.13 * sizes.max()
     assert not result.converged
     # Measuring each gradient alone takes more than this even at a δ of 0.05.

@@ -14,10 +14,10 @@ import pytest
 from support import ENTANGLED_WIRES, entangled_mean, entangled_oracle, most_failures, needs
 
 import qlearn
-from qlearn.algorithms import loop
-from qlearn.algorithms.fixed_confidence import paired
 from qlearn.api.race_repeats import Repeats
 from qlearn.base.views import ArmsView
+from qlearn.methods import loop
+from qlearn.methods.paired import race as paired
 
 IBM = qlearn.Tariff(job=3.2, shot=0.00056, unit="USD")
 CLOSE = {"a": (412, 500), "b": (398, 500), "c": (301, 500)}

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import ENTANGLED_WIRES, entangled, entangled_mean, entangled_oracle, fits, setup_of
 
 from qlearn import Amplified, Oracle, Qpe, Request, Tapered, templates
-from qlearn.api.estimate import choose_estimator
+from qlearn.arms.builders import OracleBuilder
 from qlearn.circuits.gates import portable
-from qlearn.oracles.builders import OracleBuilder
+from qlearn.questions.estimate import choose_estimator
 
 ANGLE = np.arcsin(np.sqrt(entangled_mean()))
 MEASUREMENTS = [

@@ -17,9 +17,9 @@ from molecules import Exact, h4, lih
 
 import qlearn
 from qlearn.adapt.gradients import gradient_observables
-from qlearn.algorithms.paired.grouping import pauli_terms
 from qlearn.backends.state_vectors import reading_law
 from qlearn.circuits.observables import pauli_sum
+from qlearn.methods.paired.grouping import pauli_terms
 
 DELTA = 0.05
 CHEMICAL_ACCURACY = 1.6e-3

@@ -19,9 +19,9 @@ from molecules import h2, h4
 from support import setup_of
 
 import qlearn
-from qlearn.algorithms.estimation.classical import shots_for
-from qlearn.algorithms.fixed_budget import top_two
-from qlearn.algorithms.paired.values import ValueModel
+from qlearn.methods import loop, top_two
+from qlearn.methods.classical import shots_for
+from qlearn.methods.paired.values import ValueModel
 
 DELTA = 0.05
 # QAOA's angles (γ₁, β₁, γ₂, β₂).
@@ -97,7 +97,8 @@ def budget(nodes=14, runs=500):
             setup = setup_of([oracles[k] for k in order], "exact", "any", rng, budget=shots)
             for _ in range(runs // len(oracles)):
                 with setup.open({}) as session:
-                    right += order[top_two.choose(session.arms, session.rng).arm] == means.argmax()
+                    arm, _ = loop.choice(top_two.choose, session.arms, session.rng)
+                    right += order[arm] == means.argmax()
         sums = [
             rng.multinomial(shots // len(laws), law, 10**5) @ np.arange(len(law)) for law in laws
         ]

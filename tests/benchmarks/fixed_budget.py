@@ -5,8 +5,8 @@ import argparse
 import numpy as np
 from _runs import header, row
 
-from qlearn.api.likeliest_best import likeliest_best
 from qlearn.instances import INSTANCES
+from qlearn.questions.likeliest_best import likeliest_best
 
 METHODS = ["shallow", "top-two", "sequential-halving", "successive-rejects"]
 TARGET = 0.05

@@ -24,10 +24,10 @@ from noisy_simulator import (
 from scipy.stats import norm
 
 import qlearn
-from qlearn.algorithms.estimation import classical
 from qlearn.base.measurements import Fringe
 from qlearn.circuits.gates import gate_counts, portable
 from qlearn.instances import INSTANCES
+from qlearn.methods import classical
 
 IBM = qlearn.Tariff(job=3.2, shot=0.00056)
 # IonQ's prices of a one-qubit and a two-qubit gate.

@@ -18,7 +18,7 @@ from _runs import header, random_means, row
 
 import qlearn
 from qlearn.api.fixed_job import shots_to_certify
-from qlearn.backends.devices.profiles import find_profile
+from qlearn.backends.drivers.profiles import find_profile
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import drifting

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 
-from qlearn.api.play import play
+from qlearn.questions.play import play
 
 
 def cell(gap, horizon, method, runs):

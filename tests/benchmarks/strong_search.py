@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from qlearn.api.top_arms import top_arms
-from qlearn.oracles.strong import StrongOracle
+from qlearn.arms.strong import StrongOracle
+from qlearn.questions.top_arms import top_arms
 
 
 def one_good(count, gap=0.1):

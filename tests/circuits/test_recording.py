@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import qlearn
 from qlearn import InputError, Oracle
-from qlearn.oracles.arm_set import as_arm_set
+from qlearn.arms.arm_set import as_arm_set
 
 T = qml.transforms
 

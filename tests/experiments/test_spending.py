@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import qlearn
-from qlearn.backends.devices.target import Target
+from qlearn.backends.drivers.target import Target
 from qlearn.experiments import run_study
 
 STUDY = {

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import qlearn
+from qlearn.arms.strong import StrongOracle
 from qlearn.experiments import run_study
 from qlearn.instances import INSTANCES
-from qlearn.oracles.strong import StrongOracle
 
 STUDY = {"kind": "identification", "instances": [[0.3, 0.6]], "methods": ["q-elim"], "trials": 2}
 FOG = {"kind": "offloading", "instances": ["fog"], "methods": ["qaa"], "settings": {"rounds": 20}}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from qlearn import QAA
-from qlearn.backends.devices.target import Target
+from qlearn.backends.drivers.target import Target
 from qlearn.experiments import load_results, run_study
 from qlearn.experiments.study import read_study
 

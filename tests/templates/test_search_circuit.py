@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qlearn
-from qlearn.algorithms.strong_oracle import plans
+from qlearn.arms.strong import StrongOracle
+from qlearn.arms.strong_sources import sources_of
 from qlearn.base.search import Search, Threshold
 from qlearn.circuits.gates import portable
-from qlearn.oracles.strong import StrongOracle
-from qlearn.oracles.strong_sources import sources_of
+from qlearn.methods.strong import plans
 
 MARKER = 0.123456
 

@@ -2,11 +2,11 @@ from typing import Annotated, Any
 
 import typer
 
-from qlearn.api.methods import ESTIMATORS, IDENTIFIERS
 from qlearn.base.errors import InputError
 from qlearn.base.io.means_table import ObservedCountsError
 from qlearn.cli import counts, options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
+from qlearn.methods.registry import ESTIMATORS, IDENTIFIERS
 
 
 def command(

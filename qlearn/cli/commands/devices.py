@@ -6,7 +6,7 @@ from qlearn.cli import output
 
 def command(as_json: output.JsonOption = False) -> None:
     """List the device profiles, and which of them are installed."""
-    from qlearn.backends.devices.profiles import installed_plugins, read_profile, shipped_paths
+    from qlearn.backends.drivers.profiles import installed_plugins, read_profile, shipped_paths
 
     rows = [
         {

@@ -2,10 +2,10 @@ from typing import Annotated, Any
 
 import typer
 
-from qlearn.api.methods import ESTIMATORS
 from qlearn.base.errors import InputError
 from qlearn.cli import options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
+from qlearn.methods.registry import ESTIMATORS
 
 
 def command(

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from qlearn.api.methods import FIXED_BUDGET
 from qlearn.base.errors import InputError
 from qlearn.cli import options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
+from qlearn.methods.registry import FIXED_BUDGET
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     plot: output.PlotOption = None,
 ) -> None:
     """Spend a fixed --budget or --max-cost, and name the circuit likeliest to be the best."""
-    from qlearn.api.likeliest_best import likeliest_best
+    from qlearn.questions.likeliest_best import likeliest_best
 
     given = read_arms(sources, means, good, flag, column, skip)
     if not given.arms:

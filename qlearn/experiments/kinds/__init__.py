@@ -1,5 +1,5 @@
 """The kinds of study. Each is one file that defines `KIND`, and is found by its name."""
 
-from qlearn.experiments.kinds._kind import Batch, Instance, Kind, Trial
+from qlearn.experiments.kinds._kind import Instance, Kind, Trial, Trials
 
-__all__ = ["Batch", "Instance", "Kind", "Trial"]
+__all__ = ["Instance", "Kind", "Trial", "Trials"]

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from qlearn.api.options import Options
-from qlearn.api.ranking import Rank, merit
-from qlearn.api.results import Run
-from qlearn.api.session import Setup
+from qlearn.arms.arm_set import ArmSet, as_arm_set
+from qlearn.arms.strong import StrongOracle
+from qlearn.arms.strong_sources import sources_of
 from qlearn.base import checks
 from qlearn.base.angles import mean_of
 from qlearn.base.checks import known_keys
@@ -20,9 +19,10 @@ from qlearn.base.io.means_table import read_means
 from qlearn.base.io.tables import is_table
 from qlearn.experiments.kinds._kind import Instance, Kind, Trial, label, labelled, resolved
 from qlearn.instances import INSTANCES
-from qlearn.oracles.arm_set import ArmSet, as_arm_set
-from qlearn.oracles.strong import StrongOracle
-from qlearn.oracles.strong_sources import sources_of
+from qlearn.questions.options import Options
+from qlearn.questions.ranking import Rank, merit
+from qlearn.questions.results import Run
+from qlearn.questions.session import Setup
 
 
 @dataclass(frozen=True)

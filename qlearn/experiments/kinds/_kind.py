@@ -37,7 +37,7 @@ class Instance(NamedTuple):
     devices: Sequence[Any] = ()
 
 
-class Batch(NamedTuple):
+class Trials(NamedTuple):
     """The trials of one seed."""
 
     #: One for each trial. Under "curve", a row may have a number for each checkpoint.
@@ -67,7 +67,7 @@ class Kind(ABC):
         """The instance, from its entry in a study whose files lie in `folder`."""
 
     @abstractmethod
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         """Run `batch_size(trial)` trials. A `journal` is given where shots cost money."""
 
     @abstractmethod

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from qlearn.api.estimate import estimate
 from qlearn.base.checks import known_keys
 from qlearn.base.errors import InputError
 from qlearn.experiments.kinds._arms import ArmsKind, arms_instance, bill, shared_arguments
-from qlearn.experiments.kinds._kind import Batch, Instance, Trial, label, resolved
+from qlearn.experiments.kinds._kind import Instance, Trial, Trials, label, resolved
+from qlearn.questions.estimate import estimate
 
 
-class Estimation(ArmsKind):
+class EstimationKind(ArmsKind):
     name = "estimation"
     subject = "oracle"
     settings = (
@@ -39,7 +39,7 @@ class Estimation(ArmsKind):
             name=label(subject) if is_named else f"{noun} {found.value.means[0]:.6g}"
         )
 
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         oracle, noiseless = trial.instance.arms[0], trial.settings.get("mitigate", False)
         result = estimate(oracle, **trial.settings, **shared_arguments(trial, rng, journal))
         # A run that makes no claim has nothing to score.
@@ -56,7 +56,7 @@ class Estimation(ArmsKind):
             "upper": upper,
             "status": result.status,
         }
-        return Batch([row | bill(result)])
+        return Trials([row | bill(result)])
 
 
-KIND = Estimation()
+KIND = EstimationKind()

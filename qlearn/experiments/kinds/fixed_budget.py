@@ -4,19 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from qlearn.api.likeliest_best import likeliest_best
 from qlearn.experiments.kinds._arms import ArmsKind, bill, shared_arguments
-from qlearn.experiments.kinds._kind import Batch, Trial
+from qlearn.experiments.kinds._kind import Trial, Trials
+from qlearn.questions.likeliest_best import likeliest_best
 
 
-class FixedBudget(ArmsKind):
+class FixedBudgetKind(ArmsKind):
     name = "fixed-budget"
     settings = ("budget", "tariff", "max_cost", "rank", "noise", "max_depth")
     needs_budget = True
     scores = ("correct", "shortfall")
     measures = ("correct", "shortfall", "queries")
 
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         arms = trial.instance.shuffled(rng)
         result = likeliest_best(arms, **trial.settings, **shared_arguments(trial, rng, journal))
         shortfall = trial.instance.shortfall([result.arm], result.rank, trial.device)
@@ -27,7 +27,7 @@ class FixedBudget(ArmsKind):
             "batches": result.batches,
             "chosen": str(result.arm),
         }
-        return Batch([row | bill(result)])
+        return Trials([row | bill(result)])
 
 
-KIND = FixedBudget()
+KIND = FixedBudgetKind()

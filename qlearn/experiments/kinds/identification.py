@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from qlearn.api.top_arms import top_arms
+from qlearn.arms.strong import StrongOracle
 from qlearn.base.errors import InputError
 from qlearn.experiments.kinds._arms import ArmsKind, bill, shared_arguments
-from qlearn.experiments.kinds._kind import Batch, Trial
-from qlearn.oracles.strong import StrongOracle
+from qlearn.experiments.kinds._kind import Trial, Trials
+from qlearn.questions.top_arms import top_arms
 
 
-class Identification(ArmsKind):
+class IdentificationKind(ArmsKind):
     name = "identification"
     settings = (
         *("m", "rank", "delta", "estimator", "tolerance"),
@@ -21,7 +21,7 @@ class Identification(ArmsKind):
     scores = ("correct", "shortfall")
     measures = ("queries", "correct", "batches")
 
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         arms = trial.instance.shuffled(rng)
         settings = {"m": 1, **trial.settings, **shared_arguments(trial, rng, journal)}
         is_strong = settings.pop("strong", str(trial.method).lower() == "strong")
@@ -41,7 +41,7 @@ class Identification(ArmsKind):
             "status": result.status,
             "chosen": ", ".join(map(str, result.arms)),
         }
-        return Batch([row | bill(result)])
+        return Trials([row | bill(result)])
 
 
-KIND = Identification()
+KIND = IdentificationKind()

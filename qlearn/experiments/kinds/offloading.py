@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from qlearn import environments, policies
-from qlearn.backends.allowance import Funds
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.tables import is_table
 from qlearn.base.io.user_code import blamed_on
 from qlearn.base.tariff import amount
-from qlearn.experiments.kinds._kind import Batch, Instance, Kind, Trial, label, labelled, resolved
+from qlearn.execution.allowance import Funds
+from qlearn.experiments.kinds._kind import Instance, Kind, Trial, Trials, label, labelled, resolved
 from qlearn.policies.amplified import DEVICE_SETTINGS, NOISY_SHOTS
 from qlearn.policies.learner import runs_circuits
 from qlearn.policies.simulation import as_environment, is_its_learner, run_shape, simulate
@@ -75,7 +75,7 @@ class Offloading(Kind):
         size = checks.count("batch", trial.settings.get("batch", _BATCH))
         return size if trial.device == "exact" else 1
 
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         result = self._simulate(trial, rng, self.batch_size(trial), journal)
         # On a device, a batch is one trial. A class that is no `Policy` does not count its shots.
         bill: dict[str, Any] = {"queries": result.shots_spent} if journal and result.jobs else {}
@@ -85,7 +85,7 @@ class Offloading(Kind):
             {"regret": regret[-1], "loss": loss[-1], "curve": regret.round(4)} | bill
             for regret, loss in zip(result.regret, result.loss, strict=True)
         ]
-        return Batch(rows, result.checkpoints.tolist())
+        return Trials(rows, result.checkpoints.tolist())
 
     def check(self, trial: Trial, journal: Path | None) -> None:
         _, rounds = run_shape(trial.instance, 1, trial.settings.get("rounds"))

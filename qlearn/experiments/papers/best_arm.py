@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from qlearn import bounds
-from qlearn.algorithms.estimation import qpe
 from qlearn.base.protocols import Arms, Interval
 from qlearn.experiments.export import write_csv
-from qlearn.experiments.kinds import Batch, Trial
-from qlearn.experiments.kinds.identification import Identification
+from qlearn.experiments.kinds import Trial, Trials
+from qlearn.experiments.kinds.identification import IdentificationKind
 from qlearn.experiments.papers.report import Claim, Runner, Section, span, verdict
 from qlearn.experiments.results import StudyResults
 from qlearn.instances import INSTANCES, ladder
+from qlearn.methods.papers.phase_estimation import qpe
 
 DELTA = 0.1
 GAPS = {f"gap {gap:.2f}": gap for gap in (0.14, 0.12, 0.10, 0.08, 0.06)}
@@ -49,21 +49,21 @@ class PaperEstimator:
         rng: np.random.Generator,
     ) -> list[Interval]:
         self.assumed_queries += len(which) * bounds.PAPER_C1 / epsilon * math.log(1 / delta)
-        values = [interval.value for interval in qpe.estimate(arms, which, epsilon, delta, rng)]
+        values = [interval.value for interval in qpe(arms, which, epsilon, delta, rng)]
         return [Interval(value, value - epsilon, value + epsilon) for value in values]
 
 
-class _BothAccounts(Identification):
+class _BothAccounts(IdentificationKind):
     """Adds what the paper would charge for the very same run."""
 
     name = "identification, with the paper's accounting"
 
-    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Batch:
+    def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         estimator = PaperEstimator()
         if trial.settings.get("estimator") == _PAPER_ESTIMATOR:
             trial = trial.with_settings(estimator=estimator)
         (row,) = super().run(trial, rng, journal).rows
-        return Batch([row | {"assumed_queries": estimator.assumed_queries or None}])
+        return Trials([row | {"assumed_queries": estimator.assumed_queries or None}])
 
 
 METHODS = {

@@ -1,1 +1,0 @@
-"""Algorithms see outcomes only, through the metered handle. Each folder is one task."""

@@ -1,9 +1,0 @@
-"""Ranks the chance that one plain run succeeds on a device whose signal fades with depth.
-
-That chance includes the readout error, of which deep shots say nothing, so it takes plain runs.
-Deep shots tell the noiseless mean: see `qlearn.algorithms.mitigation`.
-"""
-
-from qlearn.algorithms.fixed_confidence.top_two import NOISE, identify
-
-__all__ = ["NOISE", "identify"]

@@ -1,0 +1,236 @@
+"""The default for rewards on ideal devices: plain runs, until Grover steps look cheaper.
+
+Plain runs pay for a reward's variance over the squared gap, and Grover steps for its range over the
+gap. Each route has half of δ, and the second takes only the arms that the first has left.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qlearn.base.angles import Floats, Indices, angle_of
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
+from qlearn.base.views import ArmsView
+from qlearn.methods import loop, magnitude
+from qlearn.methods.amplified import race as amplified
+from qlearn.methods.loop import Method, OnView
+from qlearn.methods.paired.allocation import GroupShots
+from qlearn.methods.paired.budget import BudgetedValues
+from qlearn.methods.paired.race import PairedRace
+from qlearn.methods.paired.sizing import PriceList
+from qlearn.methods.paired.stopping import PairedDecision
+from qlearn.methods.paired.values import GoodEnough, ValueModel
+
+# Before any data, the gaps are taken to be this share of the range.
+_FIRST_GAP = 0.1
+# The first job aims at the first share of the quantum route's price, and may cost the second.
+_LOOK, _DEAREST_LOOK = 0.1, 0.3
+# Where that price is less than this many fees, a look costs more than it could save.
+_FEES = 3
+# Plain runs may be left these shares of the open comparisons, easiest first.
+_SHARES = (0.5, 0.85, 1.0)
+_HANDED_OVER = "Grover steps took over from plain runs after {:,} queries, as they looked cheaper."
+
+
+def identify(arms: Arms, goal: Goal, rng: np.random.Generator) -> Method:
+    return HybridRace(arms, goal, rng) if arms.rewards else amplified.identify(arms, goal, rng)
+
+
+def choose(arms: Arms, rng: np.random.Generator) -> Method | tuple[int, Floats]:
+    """For a fixed budget: the route that would resolve the smaller gap."""
+    if arms.rewards is None:
+        return amplified.choose(arms, rng)
+    plain, is_signed = BudgetedValues(arms, arms.rewards), arms.rewards.by_magnitude
+    if plain.variance() <= amplified_variance(arms, len(arms) * (1 + is_signed)):
+        return plain
+    if is_signed:
+        return magnitude.likeliest(partial(loop.choice, amplified.choose), arms, rng)
+    return amplified.choose(arms, rng)
+
+
+class HybridRace(Method):
+    """Hands over for good with the first job of Grover steps that it is told."""
+
+    def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
+        assert arms.rewards
+        self._arms, self._goal, self._rng = arms, replace(goal, delta=goal.delta / 2), rng
+        self._model = ValueModel(arms.rewards)
+        self._plain = PairedRace(arms, self._goal, self._model)
+        self._amplified: _AmplifiedRest | None = None
+        self._has_handed_over, self._plain_queries = False, 0
+
+    def ask(self) -> list[Request]:
+        if not self._has_handed_over:
+            self._amplified, decision = None, self._plain.decision
+            if decision.status:
+                return []
+            requests = _plain_job(self._arms, self._goal, self._model, self._plain.prices, decision)
+            if requests and len(paid := self._arms.affordable(requests)) == len(requests):
+                return paid
+        return self._rest().ask()
+
+    def reads(self, request: Request) -> bool:
+        if self._plain.reads(request):
+            return not self._has_handed_over
+        return not self._plain.decision.status and self._rest().reads(request)
+
+    def tell(self, job: Job) -> None:
+        plain = [at for at, each in enumerate(job.requests) if self._plain.reads(each)]
+        if not plain:
+            self._has_handed_over = True
+            self._rest().tell(job)
+            return
+        requests = [job.requests[at] for at in plain]
+        self._plain.tell(Job(requests, [job.counts[at] for at in plain], job.parts))
+        self._amplified = None
+        self._plain_queries += sum(each.queries for each in requests)
+
+    def standing(self) -> Standing:
+        return (self._amplified or self._plain).standing()
+
+    def _rest(self) -> "_AmplifiedRest":
+        if self._amplified is None:
+            notes = (_HANDED_OVER.format(self._plain_queries),) * bool(self._plain_queries)
+            self._amplified = _AmplifiedRest(self._arms, self._goal, self._plain, self._rng, notes)
+        return self._amplified
+
+
+def _plain_job(
+    arms: Arms, goal: Goal, model: ValueModel, prices: PriceList, decision: PairedDecision
+) -> list[Request]:
+    """The next job of plain runs, or none if Grover steps should take over.
+
+    Shared shots rule out many weak arms at once. So plain runs go on if they are the cheaper way to
+    settle even some of the comparisons.
+    """
+    gaps = np.hypot(decision.gaps, np.sqrt(decision.variances))
+    gaps = np.where(np.isfinite(gaps), np.maximum(gaps, goal.tolerance.size), _FIRST_GAP)
+    order = np.flatnonzero(decision.deficits)
+    order = order[np.argsort(decision.deficits[order] / gaps[order] ** 2, kind="stable")]
+
+    # Grover steps see the gaps in the angle, which are wider near the ends of the range.
+    assert arms.rewards is not None
+    top = np.clip(arms.rewards.origin + model.estimates.scores[decision.leaders].min(), gaps, 1)
+    angles = np.maximum(angle_of(top) - angle_of(top - gaps), gaps)
+
+    def quantum(entrants: Indices) -> float:
+        return amplified_price(arms, entrants % len(arms), angles[entrants], goal.delta)
+
+    def plain(entrants: Indices) -> tuple[PairedDecision, GroupShots, float]:
+        is_kept = np.isin(np.arange(len(gaps)), entrants)
+        part = decision._replace(deficits=decision.deficits * is_kept)
+        allocation, needs = model.to_finish(part, prices)
+        return part, allocation, float(np.median(needs))
+
+    least, chosen = quantum(order), None
+    if np.isinf(decision.variances).any():
+        _, allocation, need = plain(order)
+        if least < _FEES * max(prices.fee(allocation.arms), prices.least_job.max()):
+            return []
+        whole = prices.price(allocation.requests(need, prices))
+        if whole < least:
+            return model.plan(decision, prices, 0.0)
+        requests = allocation.requests(need * _LOOK * least / whole, prices)
+        return requests if prices.price(requests) < _DEAREST_LOOK * least else []
+    # The last two are the leader and its closest rival, who go together.
+    for count in {len(order) if share == 1 else int(share * (len(order) - 2)) for share in _SHARES}:
+        if count:
+            part, allocation, need = plain(order[:count])
+            price = prices.price(allocation.requests(need, prices)) + quantum(order[count:])
+            if price < least:
+                least, chosen = price, part
+    return [] if chosen is None else model.plan(chosen, prices, arms.cost)
+
+
+class _Following(Tolerance):
+    """A relative tolerance, which is told of the leader's mean as the rounds go by."""
+
+    def __init__(self, rule: GoodEnough) -> None:
+        self.rule, self.distance = rule, 0.0
+
+    in_angle = False
+
+    @property
+    def size(self) -> float:
+        return self.rule.at(self.distance)
+
+
+class _AmplifiedRest(OnView):
+    """The rest of the run by `shallow`, among the contenders of the plain runs."""
+
+    def __init__(
+        self,
+        arms: Arms,
+        goal: Goal,
+        race: PairedRace,
+        rng: np.random.Generator,
+        notes: tuple[str, ...],
+    ) -> None:
+        assert arms.rewards is not None
+        plain, left, count = race.standing(), race.decision.contenders, len(arms)
+        self._rewards, self._log_e, self._notes = arms.rewards, race.decision.log_e, notes
+        self._before = np.array([plain.values, plain.lower, plain.upper])
+        if arms.rewards.by_magnitude:
+            # Plain runs never test a leader against its own negative.
+            left = np.union1d(left, (race.decision.leaders + count) % (2 * count))
+            self._before = np.hstack([self._before, 1 - self._before[[0, 2, 1]]])
+        if isinstance(goal.tolerance, GoodEnough):
+            goal = replace(goal, tolerance=_Following(goal.tolerance))
+        mirrored = (left >= count).tolist() if arms.rewards.by_magnitude else False
+        view = ArmsView(arms, (left % count).tolist(), mirrored=mirrored)
+        self._left, self._goal = left, goal
+        super().__init__(amplified.identify(view, goal, rng), view)
+
+    def standing(self) -> Standing:
+        standing, left, goal = super().standing(), self._left, self._goal
+        assert standing.top is not None
+        assert standing.contenders is not None
+        values, lower, upper = self._before.copy()
+        bounds = np.maximum(lower[left], standing.lower), np.minimum(upper[left], standing.upper)
+        lower[left], upper[left] = np.sort(bounds, axis=0)
+        values[left] = standing.values.clip(lower[left], upper[left])
+        log_e = self._log_e.copy()
+        log_e[left] = standing.log_e
+        top, contenders = (
+            left[list(each)].tolist() for each in (standing.top, standing.contenders)
+        )
+        if isinstance(goal.tolerance, _Following):
+            goal.tolerance.distance = float(values[top].min() - self._rewards.origin)
+        whole = replace(
+            standing, values=values, lower=lower, upper=upper, top=top, contenders=contenders
+        )
+        whole = replace(whole, notes=self._notes + whole.notes, log_e=log_e)
+        return magnitude.folded(whole, goal.m) if self._rewards.by_magnitude else whole
+
+
+# These forecast the amplified route's cost. They were fitted to `shallow` on random instances.
+# An arm at a gap g takes about (ln(1/δ) + this)/g queries, in shots that are this deep, over g.
+# Where no shot may be deeper than D, and gD < 1, it takes 1/gD times as many.
+_SEARCH_NATS, _DEPTH = 9.0, 0.25
+_JOBS = 2
+# With q queries in deep shots, an estimate is off by about this much, over q.
+_ERROR = 4.0
+
+
+def amplified_price(arms: Arms, which: Indices, gaps: Floats, delta: float) -> float:
+    """The price of telling each of the arms `which` from a mean that is its gap away."""
+    if not len(which):
+        return 0.0
+    job, circuit, shot, query, least_job = np.array([arms.prices(int(arm)) for arm in which]).T
+    depths = np.clip(_DEPTH / gaps, 1, arms.max_depth)
+    queries = (_SEARCH_NATS - math.log(delta)) / gaps / np.minimum(gaps * arms.max_depth, 1)
+    shots = (queries * (query + shot / depths)).sum()
+    return float(max(_JOBS * (job.max() + circuit.sum()) + shots, _JOBS * least_job.max()))
+
+
+def amplified_variance(arms: Arms, entrants: int) -> float:
+    """That of a gap after an even split of the whole budget."""
+    job, _, _, query, _ = arms.prices(0)
+    bought = (arms.remaining_cost - _JOBS * job) / query if query else math.inf
+    queries = min(arms.remaining, bought) / entrants
+    if queries < 1:
+        return math.inf
+    return 2 * max((_ERROR / queries) ** 2, 1 / (4 * queries * min(arms.max_depth, queries)))

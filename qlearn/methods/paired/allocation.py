@@ -1,0 +1,113 @@
+"""How the shots of a job are shared among the groups of terms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qlearn.base.angles import Floats, Indices
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms
+from qlearn.methods.paired.bernstein import TINY, Parts
+from qlearn.methods.paired.sizing import PriceList
+from qlearn.methods.paired.states import SharedState
+
+_HEADROOM = 2.0  # the shots allow a stake this many times the planned one
+_LEAST_SHOTS = 3
+
+
+class GroupShots(NamedTuple):
+    circuits: list[Request]
+    shots: Floats
+
+    @property
+    def arms(self) -> Indices:
+        return np.array([each.arm for each in self.circuits])
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.shots / self.shots.sum())
+
+    @property
+    def mix(self) -> tuple[Indices, Floats]:
+        return self.arms, self.shares
+
+    def requests(
+        self, total: float | None, prices: PriceList, least: int = _LEAST_SHOTS
+    ) -> list[Request]:
+        """A job of about `total` shots in these shares, or by default of these very shots."""
+        wanted = self.shots if total is None else total * self.shares
+        fewest = np.maximum(prices.least_shots[self.arms], least)
+        shots = np.maximum(np.ceil(wanted), fewest).tolist()
+        return [Request(*each[:2], int(n)) for each, n in zip(self.circuits, shots, strict=True)]
+
+    def most_shots(self, arms: Arms, prices: PriceList, jobs: int = 1) -> float:
+        """About how many the budget can still pay for, in these shares and this many jobs."""
+        money = max(arms.remaining_cost - jobs * prices.fee(self.arms), 0)
+        return min(arms.remaining, money / float(prices.shot[self.arms] @ self.shares))
+
+    def payable(self, total: float, arms: Arms, prices: PriceList) -> list[Request]:
+        """What the budget allows of a job. It is empty unless every circuit can have a shot."""
+        least = _LEAST_SHOTS if total >= 4 * _LEAST_SHOTS * len(self.circuits) else 1
+        # Rounding up adds less than this, and must not cost the last circuits their place.
+        room = arms.remaining - least * len(self.circuits)
+        requests = self.requests(min(total, room), prices, least)
+        spare = min(total, arms.remaining) - sum(each.shots for each in requests)
+        for place in np.argsort(-self.shots, kind="stable")[: max(int(spare), 0)]:
+            requests[place] = requests[place]._replace(shots=requests[place].shots + 1)
+        requests = arms.affordable(requests)
+        return requests if len(requests) == len(self.circuits) else []
+
+
+class Demands:
+    """The circuits that `count` contrasts need, and what one shot of each means to each contrast.
+
+    `owners` has, for each state, the arm in whose name its circuits run.
+    """
+
+    def __init__(
+        self, parts: Parts, count: int, states: Sequence[SharedState], owners: Sequence[int]
+    ) -> None:
+        self._circuits: list[Request] = []
+        entries = []
+        for number, some, part in parts:
+            state = states[number]
+            is_used = part.falls(state.bounds, np.zeros_like(state.bounds)) > 0
+            # Constants use no group, and still need a circuit to be in the job.
+            groups = np.flatnonzero(is_used.any(axis=1)) if is_used.any() else np.zeros(1, np.intp)
+            rows, columns = np.nonzero(is_used[groups])
+            variances = part.variances(state.covariances)[groups[rows], columns]
+            falls = part.falls(state.bounds, state.centres)[groups[rows], columns]
+            entries.append((rows + len(self._circuits), some[columns], variances, falls))
+            self._circuits += [
+                Request(owners[number], state.groups[g].measurement) for g in groups.tolist()
+            ]
+        rows, columns, variances, falls = map(np.concatenate, zip(*entries, strict=True))
+        shape = len(self._circuits), count
+        self._variances = sparse.csr_array((variances, (rows, columns)), shape)
+        self._falls = sparse.csr_array((falls, (rows, columns)), shape)
+
+    def least_variances(self) -> Floats:
+        """Each contrast's variance from one shot, if it had the shots shared to suit it alone."""
+        return np.asarray(self._variances.sqrt().sum(axis=0) ** 2 + TINY)
+
+    def allocate(self, targets: Floats, deficits: Floats, prices: PriceList) -> GroupShots:
+        """The cheapest shots that bring each contrast's variance down to its target.
+
+        A circuit also gets the shots that keep its worst outcome from costing the whole stake with
+        which the contrast would make up its deficit.
+        """
+        rates = prices.shot[[each.arm for each in self._circuits]]
+        rates = rates if rates.all() else np.ones(len(rates))
+        # Neyman's allocation for a mixture of the contrasts, weighted towards those that lag.
+        weights, scaled = np.ones(len(targets)), self._variances * (1 / targets)
+        transposed = scaled.T
+        for _ in range(30):
+            shots = np.sqrt(scaled @ weights / rates) + TINY
+            excess = transposed @ (1 / shots) + TINY
+            weights *= excess / excess.max()
+            weights = weights / weights.sum() + 1e-9
+        floors = (self._falls * np.sqrt(2 * deficits / targets)).max(axis=1).toarray().ravel()
+        shots = np.maximum(shots * excess.max() + floors / 2, _HEADROOM * floors)
+        return GroupShots(self._circuits, shots + TINY)

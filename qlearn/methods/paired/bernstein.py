@@ -1,0 +1,191 @@
+"""Empirical-Bernstein e-values from one job, for the difference of two arms' means.
+
+For the job's estimate D of a difference and a stake a, ln e = aD − a² Σ f(x) (Y − m)². The sum is
+over shots, Y is what a shot adds to D, m is a forecast of Y, x bounds a(m − Y), and f(x) ≈ ½. The
+mean of e is at most exp(a × the true difference). So the penalty follows the observed variance, and
+the range of Y only limits the stake. "An e-value for one job" in docs/theory/energies.md proves it.
+
+A *contrast* is such a difference, or one arm alone. Its *fall* is the largest possible m − Y.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from qlearn.base.angles import Floats, Indices
+from qlearn.methods.paired.states import TINY, Contrasts, Moments
+from qlearn.methods.paired.stopping import Design, stake_grid
+
+# These only choose the stakes, and the guarantee depends on none of them.
+_TYPICAL_GAP = 0.01  # the prior median of a gap, in standard deviations of one shot
+_RANGE_WEIGHT = 0.6  # near the ⅔ in Bernstein's best stake, gap/(variance + ⅔ × fall × gap)
+_LARGEST_FALL = 0.8  # the limit on x = stake × fall. f(x) has a pole at 1.
+_SAFE_SHARE = 0.8  # a single stake, with no mixture to hedge it, keeps to this share of the limit
+
+#: For each state: its number, the places of the contrasts that involve it, and their terms on it.
+Parts = Iterator[tuple[int, Indices, Contrasts]]
+
+
+@dataclass(frozen=True)
+class Entrants:
+    """For each arm of a race: its state, its place among that state's arms, and its sign."""
+
+    states: Indices
+    places: Indices
+    signs: Floats
+
+    def of(self, some: Indices) -> "Entrants":
+        return Entrants(self.states[some], self.places[some], self.signs[some])
+
+    def contrasts(self, arms: Indices, rivals: Indices) -> Parts:
+        """The contrasts μ(arms[k]) − μ(rivals[k])."""
+        return self._parts(arms, self.signs[arms], rivals, self.signs[rivals])
+
+    def alone(self, arms: Indices) -> Parts:
+        """The contrasts μ(arm) for each of `arms`, and then −μ(arm) for each."""
+        twice = np.tile(arms, 2)
+        signs = self.signs[twice] * np.repeat([1, -1], len(arms))
+        return self._parts(twice, signs, twice, np.zeros(len(twice)))
+
+    def _parts(self, arms: Indices, signs: Floats, rivals: Indices, rival_signs: Floats) -> Parts:
+        touching: dict[int, list[int]] = defaultdict(list)
+        for place, states in enumerate(self.states[np.column_stack([arms, rivals])].tolist()):
+            for state in set(states):
+                touching[state].append(place)
+        for state, some in touching.items():
+            arm, rival = arms[some], rivals[some]
+            here, rival_here = self.states[arm] == state, self.states[rival] == state
+            first = self.places[arm] * here, signs[some] * here
+            second = self.places[rival] * rival_here, rival_signs[some] * rival_here
+            yield state, np.array(some), Contrasts(*first, *second)
+
+
+@dataclass(frozen=True)
+class ValueEstimates:
+    """The entrants' estimates from all jobs so far. It implements `stopping.Estimates`."""
+
+    scores: Floats
+    entrants: Entrants
+    #: For each state, the covariances of its arms' estimates.
+    covariances: list[Floats]
+    shots: Floats
+
+    def variances(self, arm: int, rivals: Indices) -> Floats:
+        total = np.full(len(rivals), TINY)
+        for state, some, part in self.entrants.contrasts(np.full(len(rivals), arm), rivals):
+            total[some] += part.variances(self.covariances[state])
+        return np.where(self.shots[arm] * self.shots[rivals] > 0, total, np.inf)
+
+
+class Observed(NamedTuple):
+    """One job's second moments, by the number of the state."""
+
+    moments: dict[int, Moments]
+
+    def design(self, parts: Parts, gaps: Floats) -> tuple[Floats, Floats]:
+        """For each contrast, an effective variance and the largest stake, from no outcome.
+
+        The best stake on a gap is gap/(effective variance). `gaps` has a row for each contrast.
+        """
+        variances, falls = np.full((2, len(gaps), 1), [[[TINY]], [[math.sqrt(TINY)]]])
+        for state, some, part in parts:
+            moments = self.moments[state]
+            variances[some, 0] += part.variances(moments.forecast)
+            worst = part.falls(moments.bounds, moments.centres).max(axis=0)
+            falls[some, 0] = np.maximum(falls[some, 0], worst)
+        return variances + _RANGE_WEIGHT * falls * gaps, _LARGEST_FALL / falls
+
+    def log_e(self, parts: Parts, means: Floats, stakes: Floats) -> Floats:
+        """ln e, where e has a mean of at most exp(stake × the contrast's true mean).
+
+        `means` holds the job's estimate of each contrast, and `stakes` a row for each.
+        """
+        second, third, fourth, seen, possible = np.zeros((5, len(means), 1))
+        for state, some, part in parts:
+            moments = self.moments[state]
+            worst = part.falls(moments.bounds, moments.centres)
+            falls = np.minimum(worst, part.falls(moments.reaches, np.zeros_like(moments.reaches)))
+            squares = part.variances(moments.products)
+            for total, power in (second, 0), (third, 1), (fourth, 2):
+                total[some, 0] += (squares * falls**power).sum(axis=0)
+            for most, each in (seen, falls), (possible, worst):
+                most[some, 0] = np.maximum(most[some, 0], each.max(axis=0))
+        # For y ≥ −x > −1, ln(1 + y) ≥ y − y² f(x), with f(x) = 1/2 + x/3 + x²/4(1 − x). That bound
+        # is needed only for the observed shots, but 1 + y must be positive for every possible one.
+        room = np.maximum(1 - stakes * seen, TINY)
+        paid = second / 2 + stakes * third / 3 + stakes**2 * fourth / (4 * room)
+        return np.where(stakes * possible < 1, stakes * (means[:, None] - stakes * paid), -np.inf)
+
+
+@dataclass
+class ValueJob:
+    """A `stopping.JobEValues`. `entrants` and `means` have an entry for each of `arms`."""
+
+    before: ValueEstimates
+    arms: Indices
+    entrants: Entrants
+    means: Floats
+    observed: Observed
+    #: The shots that an arm had, on average.
+    shots: float
+    #: The tolerance that the job was aimed at.
+    tolerance: float
+
+    @cached_property
+    def most_opponents(self) -> int:
+        moments = self.observed.moments.values()
+        # An opponent costs time in proportion to groups × arms, plus an overhead for each state.
+        by_size = 200_000 // sum(each.bounds.size for each in moments)
+        return max(6, min(by_size, 24 + 2000 // len(moments)))
+
+    @cached_property
+    def stakes(self) -> Floats:
+        """A grid from about 0.2 over the standard error of all jobs, to the largest of any use."""
+        best = int(np.argmax(self.before.scores[self.arms]))
+        variances, _, largest = (np.delete(each, best) for each in self.design(best))
+        share = self.shots / (self.before.shots.max() + self.shots)
+        smallest = min(0.2 * math.sqrt(share / variances.max()), largest.min() / 4)
+        return stake_grid(np.minimum(largest, 30 / np.sqrt(variances)).max(), smallest)
+
+    def design(self, opponent: int) -> Design:
+        scores = self.before.scores[self.arms, None]
+        gaps = np.abs(scores[opponent] - scores) + self.tolerance
+        variances, largest = map(np.ravel, self.observed.design(self._against(opponent), gaps))
+        typical = np.minimum(_TYPICAL_GAP * np.sqrt(self.shots / variances), largest / 3)
+        return Design(variances, typical, largest)
+
+    def log_e(self, opponents: Indices, log_weights: Floats) -> Floats:
+        total = np.full((len(self.arms), len(self.stakes)), -np.inf)
+        for opponent, weight in zip(opponents.tolist(), log_weights, strict=True):
+            gaps = self.means[opponent] - self.means
+            log_e = self.observed.log_e(self._against(opponent), gaps, self.stakes)
+            log_e[opponent] = -np.inf
+            total = np.logaddexp(total, log_e + weight)
+        return total
+
+    def aimed_at(self, half_width: float) -> Floats:
+        """For each arm, the stake that gives an interval of this half-width soonest."""
+        everyone = np.arange(len(self.arms))
+        gaps = np.full((2 * len(everyone), 1), half_width)
+        variances, largest = self.observed.design(self.entrants.alone(everyone), gaps)
+        # Both ends have one stake, so that under drift they bound the same average.
+        stakes = np.minimum(half_width / variances, _SAFE_SHARE * largest)
+        return np.asarray(np.minimum(*np.split(stakes, 2)))
+
+    def log_e_of_ends(self, stakes: Floats) -> Floats:
+        """ln e for each arm's mean, and for its negative: an interval's lower and upper end.
+
+        `stakes` has a row for each arm. The result's axes are the end, the arm and the stake.
+        """
+        alone = self.entrants.alone(np.arange(len(self.arms)))
+        means = np.append(self.means, -self.means)
+        return np.array(np.split(self.observed.log_e(alone, means, np.tile(stakes, (2, 1))), 2))
+
+    def _against(self, opponent: int) -> Parts:
+        everyone = np.arange(len(self.arms))
+        return self.entrants.contrasts(np.full_like(everyone, opponent), everyone)

@@ -1,0 +1,192 @@
+"""Threshold elimination: narrow K arms to a shortlist, by searches as in Dürr and Høyer.
+
+The cutoff is the angle of the mth best arm so far. Each round searches the pool, which is every arm
+off the shortlist, for one above a threshold, and estimates the arm that it finds. The claim rests
+on two kinds of step, and each takes its share of δ before it runs: lower bounds for the leaders,
+and a certifying search that finds no arm at those bounds. All else only steers, and may be wrong.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from qlearn.base.angles import RIGHT_ANGLE, angle_of, mean_of
+from qlearn.base.measurements import Request
+from qlearn.base.protocols import Arms, Goal
+from qlearn.base.search import Search
+from qlearn.methods.strong import plans
+from qlearn.methods.strong.estimates import ArmEstimates, DeltaBudget
+
+# None of these touches the guarantee. They were tuned for few queries on random instances.
+# A climb searches this far above the cutoff at first, and half as far each time that it finds none.
+_FIRST_STEP = 0.45
+# How often a full exploring search misses a lone arm, and the most that any search misses many.
+_EXPLORING_MISS, _RIPPLE = 0.08, 0.15
+# The next search is this many times longer after nothing was found, and shorter after a find.
+_PASSES_RISE, _PASSES_DROP = 5.0, 8.0
+# A climb has to be followed by a certifying search, so it counts double.
+_CLIMB_COST = 2.0
+# With n rivals on the shortlist, a search counts (n + 1) to this power.
+_RIVAL_COST = 1.25
+# The shares of what is left of δ that the first bounds and the first certifying search take.
+_BOUNDS_SHARE, _SEARCH_SHARE = 0.15, 0.75
+# The cost still to come, in certifying searches at the present width.
+_SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 3.5, 2.0
+
+
+class Aim(NamedTuple):
+    """What the next search is for."""
+
+    shortlist: list[int]
+    #: The angle of the mth leader.
+    cutoff: float
+    #: The angle of the best known arm in the pool.
+    low: float
+    #: How far above `low` an arm has to be, to be found.
+    width: float
+    #: To "climb" above the cutoff, to "separate" the pool from it, or to show a "tie" with it.
+    purpose: str
+
+
+class ThresholdElimination:
+    """Call `advance` until `outcome` is set."""
+
+    def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
+        self._arms, self._goal, self._count = arms, goal, len(arms) - 1
+        self.estimates = ArmEstimates(arms, self._count, rng)
+        self.delta_budget = DeltaBudget(goal.delta)
+        #: "separate": m arms of the shortlist beat the whole pool. "tie": the shortlist has m
+        #: arms, and none in the pool beats one by more than the tolerance.
+        self.outcome: str | None = None
+        self.shortlist: list[int] = []
+        #: An estimate's radius over a search's width. Precision is cheap beside a long search.
+        self._precision = min(0.2, 0.5 * self._count**-0.25)
+        sample = min(goal.m + max(1, int(self._count**0.25 / 2)), self._count)
+        #: Arms drawn at random, which show what the pool is like.
+        self._sample = rng.choice(self._count, sample, replace=False).tolist()
+        self._step = _FIRST_STEP
+        #: The passes of the next search. Short ones are enough while many arms stand out.
+        self._passes = 1.0
+
+    def advance(self) -> None:
+        """One batch of estimates, or one search."""
+        if not self.estimates.angles:
+            self.estimates.measure(dict.fromkeys(self._sample, self._precision * self._step))
+            return
+        target = self._target()
+        if rough := self._too_rough(target):
+            self.estimates.measure(rough)
+            return
+        pool = self._count - len(target.shortlist)
+        longest = plans.passes_for(pool, _EXPLORING_MISS)
+        if target.purpose != "climb" and self._passes >= longest / 2:
+            self._certify(target)
+            return
+        is_full = self._passes >= longest / 2
+        passes = longest if is_full else 2 * int(self._passes / 2) + 1
+        high = min(target.low + target.width, RIGHT_ANGLE)
+        if high - target.low >= target.width / 2:
+            skipped = tuple(sorted(target.shortlist))
+            search = plans.exploring(self._count, skipped, target.low, high, passes, _RIPPLE)
+            if self._finds(search, target):
+                return
+        if is_full:
+            self._step /= 2
+        else:
+            self._passes *= _PASSES_RISE
+
+    def pays(self) -> bool:
+        """Whether searching on looks cheaper than estimating every arm, at the gaps seen so far.
+
+        Both costs come from the sizes of the windows that they need.
+        """
+        gaps, width, searches = np.ones(1), 1.0, _SEARCHES_WHILE_CLIMBING
+        if self.estimates.angles:
+            target = self._target()
+            if self._too_rough(target):
+                return True
+            gaps = target.cutoff - np.array([self.estimates.angles[arm] for arm in self._sample])
+            # Leaders say nothing of the pool, and the sample has more arms than lead.
+            gaps, width = np.sort(gaps)[self._goal.m :], target.width
+            searches = searches if target.purpose == "climb" else _SEARCHES_AFTER
+        delta = self._goal.delta
+        each = 2 * plans.window_product(delta / self._count) / np.maximum(gaps, width)
+        search = plans.queries_for(plans.passes_for(self._count, delta / 2), width)
+        return bool(searches * math.sqrt(self._goal.m) * search < self._count * each.mean())
+
+    def _target(self) -> Aim:
+        """The cheapest way on. A search costs 1/width, and each rival found suggests another."""
+        m, ranked = self._goal.m, self.estimates.ranked()
+        angles = np.array([self.estimates.angles[arm] for arm in ranked])
+        cutoff, low = angles[m - 1], angles[m]
+        gaps = cutoff - angles[m:]
+        worth = gaps / np.arange(1, len(gaps) + 1) ** _RIVAL_COST
+        rivals = int(worth.argmax())
+        tie = self._tied_with(cutoff) - cutoff
+        if worth[rivals] * _CLIMB_COST >= max(self._step, tie, self._goal.tolerance.size):
+            shortlist = ranked[: m + rivals]
+            return Aim(shortlist, cutoff, angles[m + rivals], gaps[rivals], "separate")
+        if self._step > tie:
+            return Aim(ranked[:m], cutoff, low, self._step, "climb")
+        return Aim(ranked[:m], cutoff, low, cutoff + tie - low, "tie")
+
+    def _tied_with(self, angle: float) -> float:
+        """The highest angle within the tolerance of `angle`. Past π/2, that is every arm."""
+        tolerance = self._goal.tolerance
+        if tolerance.in_angle:
+            return angle + tolerance.size
+        mean = mean_of(angle) + tolerance.size
+        return float(angle_of(mean)) if mean < 1 else RIGHT_ANGLE + math.sqrt(tolerance.size)
+
+    def _radius(self, arm: int, target: Aim) -> float:
+        """Arms far from the cutoff need less precision."""
+        distance = abs(self.estimates.angles[arm] - target.cutoff)
+        return max(self._precision * target.width, distance / 3)
+
+    def _too_rough(self, target: Aim) -> dict[int, float]:
+        """The arms that the target depends on and that are too roughly known, with better radii."""
+        radii = {arm: self._radius(arm, target) for arm in (*target.shortlist, *self._sample)}
+        radii[self.estimates.ranked()[len(target.shortlist)]] = self._precision * target.width
+        # With this much slack, an estimate often serves for two widths in a row.
+        return {arm: each for arm, each in radii.items() if self.estimates.radii[arm] > 2.2 * each}
+
+    def _certify(self, target: Aim) -> None:
+        """Bound the leaders from below, and then search the pool for an arm at those bounds."""
+        estimates, leaders = self.estimates, target.shortlist[: self._goal.m]
+        floor = target.cutoff - 2 * self._precision * target.width
+        if loose := [arm for arm in leaders if estimates.lower[arm] < floor]:
+            self._bound({arm: self._radius(arm, target) for arm in loose})
+            return
+        high = float(estimates.lower[leaders].min())
+        if target.purpose == "tie":
+            high = self._tied_with(high)
+        if high - target.low < target.width / 3:
+            # Near 0 and 1, a tolerance in the mean spans far less from the bound than the cutoff.
+            self._bound({arm: estimates.radii[arm] / 2 for arm in leaders})
+            return
+        if high <= RIGHT_ANGLE:
+            # A shortlist with rivals on it still needs δ of its own.
+            share = _SEARCH_SHARE if target.shortlist == leaders else _SEARCH_SHARE * 2 / 3
+            skipped = tuple(sorted(target.shortlist))
+            miss = self.delta_budget.offer("search", share)
+            search = plans.certifying(self._count, skipped, target.low, high, miss)
+            self.delta_budget.take("search", search.miss)
+            if self._finds(search, target):
+                return
+        pool = np.delete(np.arange(self._count), target.shortlist)
+        estimates.upper[pool] = np.clip(high, estimates.lower[pool], estimates.upper[pool])
+        self.shortlist, self.outcome = target.shortlist, target.purpose
+
+    def _bound(self, radii: dict[int, float]) -> None:
+        miss = self.delta_budget.offer("bounds", _BOUNDS_SHARE)
+        self.delta_budget.take("bounds", miss)
+        self.estimates.measure(radii, miss / len(radii))
+
+    def _finds(self, search: Search, target: Aim) -> bool:
+        (counts,) = self._arms.measure([Request(self._count, search)])
+        if not (outcome := max(counts)):
+            return False
+        self.estimates.measure({outcome - 1: self._precision * target.width})
+        self._passes = max(search.passes / _PASSES_DROP, 1.0)
+        return True

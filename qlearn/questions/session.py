@@ -1,0 +1,315 @@
+"""What every public call does around its algorithm: devices, noise, budget, seeds and journal."""
+
+import math
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qlearn.arms.arm_set import ArmSet
+from qlearn.backends.backend import Backend
+from qlearn.backends.exact import ExactBackend, is_exact
+from qlearn.base import checks
+from qlearn.base.angles import Floats, mean_of
+from qlearn.base.channels import NOISE_LEVELS
+from qlearn.base.errors import InputError
+from qlearn.base.measurements import Amplified, Measurement
+from qlearn.base.progress import Reporter, reporting
+from qlearn.base.protocols import Arms
+from qlearn.base.rewards import Rewards
+from qlearn.base.views import ArmsView
+from qlearn.execution.allowance import Allowance
+from qlearn.execution.billing import Billing
+from qlearn.execution.executor import Executor
+from qlearn.execution.ledger import Ledger
+from qlearn.execution.replay import Replay
+from qlearn.execution.runs import digest, open_run
+from qlearn.methods.paired.grouping import measured_mean
+from qlearn.methods.registry import ASSUMPTIONS, NamedMethod
+from qlearn.questions.options import Options
+from qlearn.questions.price_notes import price_notes
+from qlearn.questions.ranking import Ranking
+from qlearn.questions.results import NOISELESS, ON_DEVICE
+
+if TYPE_CHECKING:
+    from qlearn.backends.arm_circuits import ArmCircuits
+    from qlearn.backends.builder import Builder
+    from qlearn.backends.drivers.target import Target
+
+DEFAULT_DEVICE = "lightning.qubit"
+_SPEED_UP = (
+    "The device is not known to be ideal, so no Grover steps were used. If it has no noise, set "
+    'noise to "none" for the quantum speed-up. Otherwise, estimate and best_arm can find the '
+    "noiseless mean with mitigate."
+)
+_DRY_RUN = "; a dry run shows what to expect"
+_LOST = "{:,} of the queries were sent in jobs whose results were lost."
+_UNUSED = "{:,} of the queries were paid for by earlier calls, and were of no use to {}."
+
+
+class Setup:
+    """Arms on their devices, with what may be assumed of them. Making one runs nothing."""
+
+    def __init__(self, arm_set: ArmSet, options: Options) -> None:
+        self.ranking = Ranking.checked(arm_set, options.rank)
+        self.arm_set, self.options = self.ranking.arm_set, options
+        own = [source.device_for(options.device) for source in arm_set.sources]
+        devices = [DEFAULT_DEVICE if each is None else each for each in own]
+        #: One for each arm, or none on the exact backend.
+        self.targets = _targets(devices)
+        self.distinct = list(dict.fromkeys(self.targets))
+        # Simulated runs each have a handle of their own, and ask for the same circuits.
+        self.gate_counts = cache(self._gate_counts)
+        self.durations = cache(self._duration)
+        self.allowance = Allowance.checked(options.funds, self.targets, len(arm_set.sources))
+
+        if not isinstance(options.shortcut, bool | np.bool_):
+            raise InputError(f"shortcut must be True or False, not {options.shortcut!r}.")
+        if not (options.shortcut or self.targets):
+            raise InputError(
+                '"exact" runs no gates, so it cannot do without the shortcut. Name a simulator, '
+                "such as lightning.qubit."
+            )
+        self.noise = checks.choice("noise", options.noise, ("auto", *NOISE_LEVELS))
+        self._noise_is_given = self.noise != "auto"
+        if not self._noise_is_given:
+            levels = [target.profile.noise for target in self.distinct]
+            self.noise = max(levels, key=NOISE_LEVELS.index, default="none")
+        if options.mitigate and self.noise == "any":
+            if self._noise_is_given:
+                raise InputError(
+                    'mitigate rests on a model of the noise, and noise="any" allows none. Leave '
+                    "out one of the two."
+                )
+            self.noise = "decay"
+        depths: list[float] = [target.profile.limits.depth or math.inf for target in self.distinct]
+        if options.max_depth is not None:
+            depths.append(checks.count("max_depth", options.max_depth))
+        self.max_depth = 1 if self.noise == "any" else min(depths, default=math.inf)
+
+    @cached_property
+    def circuits(self) -> "ArmCircuits":
+        from qlearn.backends.arm_circuits import ArmCircuits
+
+        return ArmCircuits(self.builders, self.targets, self.options.shortcut)
+
+    def true_means(self) -> Floats | None:
+        """Each arm's mean in a plain run on its device, or None if that cannot be known exactly."""
+        chances = [
+            mean_of(source.angle())
+            if not self.targets or self.targets[arm].ideal
+            else self._noisy_mean(arm)
+            for arm, source in enumerate(self.arm_set.sources[: len(self.arm_set.names)])
+        ]
+        return None if None in chances else self.arm_set.in_units(np.array(chances))
+
+    def _noisy_mean(self, arm: int) -> float | None:
+        if self.builders[arm].plain_run == Amplified(1):
+            return self.circuits.plain_chance(arm)
+        assert self.rewards
+        mean = measured_mean(self.rewards.of([arm]), partial(self.circuits.law, arm))
+        return None if mean is None else self.rewards.origin + mean
+
+    @cached_property
+    def rewards(self) -> Rewards | None:
+        """What a reading of each arm is worth, if the arms have rewards."""
+        rewards = self.arm_set.rewards(self.targets)
+        return rewards and replace(
+            rewards, noisy_gates=self.noise != "none", by_magnitude=self.ranking.is_signed
+        )
+
+    @cached_property
+    def builders(self) -> list["Builder"]:
+        return [source.builder() for source in self.arm_set.sources]
+
+    def _gate_counts(self, arm: int, measurement: Measurement) -> tuple[int, int]:
+        if self.targets:
+            return self.circuits.gate_counts(arm, measurement)
+        from qlearn.circuits.gates import gate_counts
+
+        return gate_counts(self.builders[arm].tape(measurement, 1, False).operations)
+
+    def _duration(self, arm: int, measurement: Measurement) -> float | None:
+        return self.circuits.duration(arm, measurement) if self.targets else None
+
+    def connect(self) -> None:
+        """Learn the limits and prices that the devices tell, and forget what was assumed."""
+        given = None if self.options.tariff is None else self.allowance.tariffs[0]
+        for target in self.distinct:
+            target.connect(given)
+        self.allowance = Allowance.checked(
+            self.options.funds, self.targets, len(self.arm_set.sources)
+        )
+        if not all(target.local for target in self.distinct):
+            for known in self.gate_counts, self.circuits.gate_counts, self.durations:
+                known.cache_clear()
+
+    def backend(self, rng: np.random.Generator, runs_originals: bool = True) -> Backend:
+        if not self.targets:
+            angles = [source.angle() for source in self.arm_set.sources]
+            return ExactBackend(angles, rng, self.arm_set.reading_law)
+        from qlearn.backends.device import DeviceBackend
+        from qlearn.backends.shortcut import ShortcutBackend
+
+        if not self.options.shortcut:
+            return DeviceBackend(self.circuits, rng, runs_originals)
+        return ShortcutBackend(self.circuits, rng, runs_originals, self.allowance.unit is not None)
+
+    def handle(
+        self,
+        backend: Backend,
+        ledger: Ledger,
+        rng: np.random.Generator,
+        allowance: Allowance | None = None,
+        replay: Replay | None = None,
+        tag: str = "qlearn",
+    ) -> Executor:
+        tariffs = (allowance or self.allowance).tariffs
+        billing = Billing(
+            backend,
+            tariffs,
+            self.gate_counts,
+            self.durations,
+            lambda arm: self.builders[arm].plain_run,
+        )
+        return Executor(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
+
+    @contextmanager
+    def open(self, settings: dict[str, Any], unit: str = "queries") -> Iterator["Session"]:
+        """`settings` are what a journal must share with the run that resumes it.
+
+        They also give the "method", which may differ, and whether it "is_default".
+        """
+        if paid := [target.name for target in self.distinct if not target.local]:
+            self.allowance.require_limit(paid[0], "a budget of queries", _DRY_RUN)
+        self.connect()
+        options, allowance, settings = self.options, self.allowance, dict(settings)
+        header = {
+            "method": settings.pop("method", None),
+            "is_default": settings.pop("is_default", True),
+            "arms": list(map(str, self.arm_set.names)),
+        }
+
+        def describe() -> tuple[dict[str, Any], "ArmCircuits | None"]:
+            return settings | self._journal_settings(), self.circuits if self.targets else None
+
+        with (
+            reporting(options.progress, unit, allowance.budget) as progress,
+            open_run(options.journal, header, options.seed, self.targets, describe) as run,
+        ):
+            for arm in range(len(self.targets)):
+                self.circuits.layout(arm)
+            backend = self.backend(run.device_rng(), not run.header.get("on_first_wires"))
+            backend.watch = progress.add
+            replay, ledger = run.replay(backend), allowance.ledger(len(self.arm_set.sources))
+            arms = self.handle(backend, ledger, run.executor_rng(), allowance, replay, run.tag)
+            session = Session(self, arms, ledger, run.method_rng(), progress, replay, backend)
+            yield session
+            run.ran_out = session.ran_out
+
+    def _journal_settings(self) -> dict[str, Any]:
+        return self.ranking.settings | {
+            "oracles": digest([source.fingerprint() for source in self.arm_set.sources]),
+            "noise": self.noise,
+            "max_depth": None if math.isinf(self.max_depth) else self.max_depth,
+        }
+
+    def conditions(self) -> dict[str, Any]:
+        unseeded = [target.name for target in self.distinct if not target.seeded]
+        notes = [f"{name} cannot be seeded, so its draws do not repeat." for name in unseeded]
+        if self.noise == "any" and not self._noise_is_given:
+            notes.append(_SPEED_UP)
+        return {
+            "device": ", ".join(dict.fromkeys(target.name for target in self.distinct)) or "exact",
+            "noise": self.noise,
+            "seeded": not unseeded,
+            "physical_qubits": {
+                name: layout
+                for arm, name in enumerate(self.arm_set.names)
+                if self.targets
+                and (layout := self.circuits.layouts.get(arm))
+                and not self.targets[arm].driver.is_uniform
+            },
+            "notes": tuple(notes),
+        }
+
+
+@dataclass
+class Session:
+    """An open run. An algorithm gets `arms` and `rng`, and nothing else."""
+
+    setup: Setup
+    handle: Executor
+    ledger: Ledger
+    rng: np.random.Generator
+    #: Shows the queries spent.
+    progress: Reporter
+    _replay: Replay | None
+    _backend: Backend
+    #: Set this if the budget ended the run, so that its journal stays open to a larger one.
+    ran_out: bool = False
+
+    @property
+    def took_shortcut(self) -> bool:
+        return bool(self._backend.shortcuts)
+
+    @property
+    def arms(self) -> Arms:
+        """The handle, on which the arms that rank best have the highest means."""
+        return self.setup.ranking.view(self.handle)
+
+    @property
+    def arms_with_progress(self) -> Arms:
+        """The same, for an algorithm that yields no rounds: each batch shows the progress."""
+        return ArmsView(self.arms, watch=lambda *_: self.progress(self.handle.spent))
+
+    @property
+    def queries_per_arm(self) -> dict[Hashable, int]:
+        self.handle.pass_over_stored()
+        # A strong oracle's own count follows those of the named arms.
+        return dict(zip(self.setup.arm_set.names, self.ledger.per_arm, strict=False))
+
+    def report(self, method: NamedMethod, notes: tuple[str, ...] = ()) -> dict[str, Any]:
+        """The fields of `qlearn.questions.results.Run`."""
+        self.handle.pass_over_stored()
+        ledger, replay, conditions = self.ledger, self._replay, self.setup.conditions()
+        is_noiseless = self.setup.options.mitigate or self.setup.noise == "none"
+        conditions["notes"] += notes + tuple(self._backend.shortcuts)
+        conditions["notes"] += price_notes(self.setup, self.handle.deepest)
+        if ledger.lost:
+            conditions["notes"] += (_LOST.format(ledger.lost),)
+        if replay and replay.unused:
+            conditions["notes"] += (_UNUSED.format(replay.unused, method.name),)
+        return {
+            "method": method.name,
+            "assumes": ASSUMPTIONS[method.noise_tolerance],
+            "about": NOISELESS if is_noiseless else ON_DEVICE,
+            "queries": ledger.spent,
+            "jobs": ledger.jobs,
+            "shots": ledger.shots,
+            "cost": None if ledger.unit is None else ledger.cost,
+            "quoted": None if ledger.unit is None else ledger.quoted,
+            "unit": ledger.unit or "",
+            "batches": self.handle.batches,
+            "shortcut": self.took_shortcut,
+            "journal": str(replay.journal.path) if replay else None,
+            "replayed_queries": replay.replayed if replay else 0,
+            **conditions,
+        }
+
+
+def _targets(devices: list[Any]) -> list["Target"]:
+    if all(map(is_exact, devices)):
+        return []
+    if any(map(is_exact, devices)):
+        raise InputError('"exact" cannot be mixed with devices. Give those arms lightning.qubit.')
+    from qlearn.backends.drivers.target import Target, resolve
+
+    keys = [each if isinstance(each, str | PathLike) else id(each) for each in devices]
+    distinct = dict(zip(keys, devices, strict=True))
+    targets = {key: Target(*resolve(each)) for key, each in distinct.items()}
+    return [targets[key] for key in keys]
