@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from qlearn.backends.drivers.provider import ProviderDriver
 from qlearn.base import checks
 from qlearn.base.angles import RIGHT_ANGLE
 from qlearn.base.errors import InputError, OutOfBudgetError
@@ -113,6 +114,17 @@ class MitigatedQuestion(Question[_Result]):
         if self._shots and self._shots < fewest:
             raise InputError(f"On this device, shots must be at least {fewest:,}. Raise it.")
         return self._shots
+
+    def answer(self, **more_settings: Any) -> _Result:
+        # Asking for the compiler may connect, so a dry run does not come to this.
+        for target in self.setup.distinct if self._twirl else ():
+            if isinstance(target.driver, ProviderDriver) and target.driver.compiler is None:
+                raise InputError(
+                    f"{target.profile.name} would compile the circuits itself, which can undo the "
+                    "twirls that mitigate needs. Use a machine that takes native gates, without "
+                    "compilation settings; or twirl=False, if its errors are all Pauli errors."
+                )
+        return super().answer(**more_settings)
 
     def _watched(self, session: Session) -> Arms:
         def watch(requests: Sequence[Request], outcomes: list[Counts]) -> None:

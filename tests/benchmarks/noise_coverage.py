@@ -13,6 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
+import pennylane as qml
 from _runs import header, row
 from noisy_simulator import FakeBackendArm, Noise, NoisyArm, estimate_on, one_flag, random_oracle
 from qiskit_aer import AerSimulator, noise
@@ -69,18 +70,19 @@ def summary(labels, runs):
 
 
 def grid():
-    """One run for each mean and noise. The two values of ε take the means in turn."""
+    """One run for each noise, ε and mean."""
     header("Noise", "ε", "Runs", "Claimed", "Missed", "Median shots", "Others")
     missed = 0
     for number, name in enumerate(NOISES):
         for turn, epsilon in enumerate(EPSILONS):
             runs = []
-            for place in range((number + turn) % 2, len(MEANS), 2):
+            for place in range(len(MEANS)):
                 chances, mean = exact(name, place, False)
-                options = {"epsilon": epsilon, "max_depth": DEEPEST, "seed": 100 * number + place}
+                seed = 1000 * turn + 100 * number + place
+                options = {"epsilon": epsilon, "max_depth": DEEPEST, "seed": seed}
                 runs.append((estimate_on(law_of(chances), **options), mean))
             missed += summary([name, epsilon], runs)
-    return missed <= most_failures(len(NOISES) * len(MEANS), 0.05)
+    return missed <= most_failures(len(NOISES) * len(EPSILONS) * len(MEANS), 0.05)
 
 
 def relaxing(t1, t2):
@@ -88,6 +90,18 @@ def relaxing(t1, t2):
     model, error = noise.NoiseModel(), noise.thermal_relaxation_error(t1, t2, 0.4)
     model.add_all_qubit_quantum_error(error.expand(error), "cx")
     return AerSimulator(noise_model=model)
+
+
+def idling():
+    """The qubit that waits for a CNOT relaxes."""
+
+    def relax(gate, **_):
+        (waiting,) = {0, 1, 2} - set(gate.wires)
+        qml.AmplitudeDamping(0.001, waiting)
+        qml.PhaseFlip(0.001, waiting)
+
+    model = qml.NoiseModel({qml.noise.op_eq(qml.CNOT): relax})
+    return qml.add_noise(qml.device("default.mixed", wires=3), model)
 
 
 def devices():
@@ -99,13 +113,16 @@ def devices():
         "FakeManilaV2": FakeManilaV2(),
         "FakeMarrakesh": FakeMarrakesh(),
     }
+    cases = [(*each, 2, shortcut) for each in simulators.items() for shortcut in (True, False)]
+    # Without the shortcut, default.mixed would take hours.
+    cases.append(("default.mixed, idle noise", idling(), 3, True))
     missed = 0
-    for number, (name, device) in enumerate(simulators.items()):
-        for shortcut, mean in (True, 0.49), (False, 0.52):
-            options = {"device": device, "mitigate": True, "shortcut": shortcut, "seed": number}
-            result = qlearn.estimate(one_flag(mean, 2), EPSILONS[0], max_depth=DEEPEST, **options)
-            missed += summary([name, "on" if shortcut else "off"], [(result, mean)])
-    return missed <= most_failures(2 * len(simulators), 0.05)
+    for seed, (name, device, qubits, shortcut) in enumerate(cases):
+        mean = 0.49 if shortcut else 0.52
+        options = {"device": device, "mitigate": True, "shortcut": shortcut, "seed": seed}
+        result = qlearn.estimate(one_flag(mean, qubits), EPSILONS[0], max_depth=DEEPEST, **options)
+        missed += summary([name, "on" if shortcut else "off"], [(result, mean)])
+    return missed <= most_failures(len(cases), 0.05)
 
 
 if __name__ == "__main__":

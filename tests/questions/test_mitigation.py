@@ -341,3 +341,14 @@ def test_the_plot_shows_the_counts_the_fit_and_the_decay():
     shown = np.concatenate([each.lines[0].get_xdata() for each in ax.containers])
     unshifted = np.array(result.fringes.depths)[~np.array(result.fringes.shifted)]
     assert sorted(shown) == sorted(unshifted)
+
+
+@needs("pennylane_ionq")
+def test_a_provider_s_own_compiler_is_refused_before_anything_is_sent(monkeypatch):
+    from stand_ins import IonQService
+
+    service = IonQService().install(monkeypatch)
+    device = qml.device("ionq.qpu", 2, backend="forte-1", compilation={"opt": 1})
+    with pytest.raises(qlearn.InputError, match="undo the twirls"):
+        qlearn.estimate(one_flag(0.3, 2), device=device, mitigate=True, max_cost=100)
+    assert not service.requests
