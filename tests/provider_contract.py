@@ -179,7 +179,7 @@ class EveryProvider:
         assert qml.grad(chance)(angle) == pytest.approx(np.sin(0.8) / 2, abs=0.023)
         assert service.jobs == 2
 
-    def test_a_journal_of_version_1_goes_on_as_it_began(self, device, serve):
+    def test_a_journal_of_version_1_goes_on_where_it_ran(self, device, serve):
         """0.1.0 wrote these by the same call, with a budget of 60 and on a simulator."""
 
         def turned(angle):
@@ -189,7 +189,7 @@ class EveryProvider:
             pytest.skip("0.1.0 had no such profile.")
         service = serve(device)
         path = shutil.copy(
-            Path(__file__).parent / "backends" / "version_1" / f"{device}.jsonl", "."
+            Path(__file__).parent / "execution" / "version_1" / f"{device}.jsonl", "."
         )
         arms = [turned(1.5), turned(1.7)]
         result = qlearn.best_arm(arms, device=device, budget=90, seed=0, journal=path)

@@ -1,7 +1,7 @@
 """What answers cost on a device without noise, under providers' tariffs.
 
 Name the parts to run; with none, all of them run. "By queries" is the same method planned without
-a tariff, as in 0.1.0, and then billed one job for each batch.
+a tariff, and then billed one job for each batch.
 """
 
 import argparse
@@ -14,11 +14,13 @@ import qlearn
 from qlearn.api.fixed_job import shots_to_certify
 
 TARIFFS = {
-    "IBM": qlearn.Tariff(job=3.2, shot=0.00056),
+    "IBM": qlearn.Tariff(job=3.2, shot=0.00041),
     "Garnet": qlearn.Tariff(job=0.3, shot=0.00145),
     "Forte": qlearn.Tariff(job=0.3, shot=0.08),
 }
 IBM = TARIFFS["IBM"]
+#: The two-qubit gates within which each machine's signal fades, by its profile, at one a query.
+DEPTHS = {"IBM": 300, "Garnet": 100, "Forte": 133}
 
 
 def generators(runs):
@@ -54,7 +56,8 @@ def gaps(runs=20):
         for gap in 0.9, 0.3, 0.1, 0.03, 0.01, 0.003:
             means = np.array([0.5 + gap / 2] + [0.5 - gap / 2] * (count - 1))
             (quantum, wrong), (classical, _) = (
-                identified(means, runs, tariff=IBM, noise=noise) for noise in ("none", "any")
+                identified(means, runs, tariff=IBM, noise=noise, max_depth=DEPTHS["IBM"])
+                for noise in ("none", "any")
             )
             fixed = IBM.job + IBM.shot * count * shots_to_certify(means)
             ratio = bills(quantum, IBM).mean() / bills(classical, IBM).mean()
@@ -72,10 +75,11 @@ def planning(runs=40):
             def draw(rng, count=count):
                 return random_means(count, rng.choice([0, 0.5, 1]))(rng)
 
-            by_queries, _ = identified(draw, runs, method=method)
+            options = {"method": method, "max_depth": min(DEPTHS.values())}
+            by_queries, _ = identified(draw, runs, **options)
             cells, wrong = [], 0
             for tariff in TARIFFS.values():
-                priced, more = identified(draw, runs, method=method, tariff=tariff)
+                priced, more = identified(draw, runs, tariff=tariff, **options)
                 logs = np.log(bills(priced, tariff) / bills(by_queries, tariff))
                 ratio = np.exp(logs.mean())
                 cells.append(f"{ratio:.2f} ± {ratio * logs.std(ddof=1) / np.sqrt(runs):.2f}")
@@ -84,12 +88,12 @@ def planning(runs=40):
 
 
 def estimation(runs=30):
-    """Dollars (and jobs) of an estimate, at means drawn uniformly, with no deeper shot than 300."""
+    """Dollars (and jobs) of an estimate, at means drawn uniformly, with no deeper shot than 100."""
     header("ε", "Tariff", "auto", "Its method", "shallow, by queries", "classical", "Misses")
     for epsilon in 0.01, 0.001:
 
         def estimated(epsilon=epsilon, **options):
-            options |= {"device": "exact", "max_depth": 300}
+            options |= {"device": "exact", "max_depth": min(DEPTHS.values())}
             return [
                 (mean := rng.random(), qlearn.estimate(mean, epsilon, seed=rng, **options))
                 for rng in generators(runs)
@@ -113,7 +117,7 @@ def fixed_budget(runs=200):
         cells = []
         for method in methods:
             options = {"method": method, "tariff": TARIFFS[name], "max_cost": 15, "device": "exact"}
-            wrong = 0
+            options["max_depth"], wrong = DEPTHS[name], 0
             for rng in generators(runs):
                 means = rng.permutation(qlearn.instances.INSTANCES["close"])
                 wrong += means[qlearn.likeliest_best(means, seed=rng, **options).arm] < 0.5

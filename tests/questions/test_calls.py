@@ -56,7 +56,10 @@ def test_every_result_is_exported_and_prints_converts_and_plots(name):
 
 def test_a_public_call_shows_all_its_arguments():
     public = [getattr(qlearn, name) for name in qlearn.__all__]
-    calls = [each for each in public if inspect.isfunction(each) and ".api." in each.__module__]
+    homes = "qlearn.api.", "qlearn.questions."
+    calls = [
+        each for each in public if inspect.isfunction(each) and each.__module__.startswith(homes)
+    ]
     assert qlearn.best_arm in calls
     for call in calls:
         for argument in inspect.signature(call).parameters.values():

@@ -128,5 +128,8 @@ def test_lost_shots_are_not_counted_as_failures(module):
     backend = Watched(means, is_lossy=True)
     standings = backend.standings(module.identify)
     last = standings[-1]
-    assert (last.top, len(standings)) == ([1], backend.arms.batches)
+    running = [each for each in standings if each.status is None]
+    assert last.top == [1]
+    # A method of the loop gives its last standing once more, with its status.
+    assert len(running) + (module is kl_lucb) == backend.arms.batches
     assert np.all((last.lower <= means) & (means <= last.upper))
