@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 from noisy_simulator import PAULI_MATRICES, chance_of_success, transfer
-from scipy.optimize import least_squares, linprog, lsq_linear
+from scipy.optimize import least_squares, linprog, lsq_linear, minimize
 
 from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Fringe
@@ -74,7 +74,12 @@ def slack_used(chances, mean):
 
     limits = [-9, -1], [np.log(model.FASTEST_DECAY), 1]
     fits = (least_squares(residuals, [-4, start], bounds=limits, xtol=1e-3) for start in (0, 0.9))
-    return min(used(fit.x) for fit in fits)
+    best = min((fit.x for fit in fits), key=used)
+    # Least squares only comes near the least of the largest residual.
+    if (share := used(best)) < 0.8:
+        return share
+    bounds, options = np.transpose(limits), {"maxfev": 60}
+    return minimize(used, best, method="Nelder-Mead", bounds=bounds, options=options).fun
 
 
 def _pieces(arm, shot):

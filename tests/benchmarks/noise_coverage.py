@@ -33,13 +33,14 @@ NOISES = {
     "idle noise": Noise(0.0003, idle=0.001),
     "FakeManilaV2": FakeManilaV2(),
     "FakeMarrakesh": FakeMarrakesh(),
+    "strong dephasing": Noise(dephasing=0.005),
 }
 
 
 @cache
 def exact(name, place, is_random):
-    """The chances at each depth, and the noiseless mean. Only a third qubit can be idle."""
-    qubits, mean = 3 if name == "idle noise" else 2, MEANS[place]
+    """The chances at each depth, and the noiseless mean."""
+    qubits, mean = 3 if name in ("idle noise", "strong dephasing") else 2, MEANS[place]
     oracle = one_flag(mean, qubits)
     if is_random:
         oracle, mean = random_oracle(qubits, np.random.default_rng([7, place]), mean)

@@ -40,7 +40,7 @@ class Hypotheses(NamedTuple):
     #: κ, from −1 to 1. The axis of good and bad decays at γ(1 − κ), and the other at γ(1 + κ).
     anisotropies: Floats
 
-    def at(self, index: NDArray[np.int_]) -> "Hypotheses":
+    def at(self, index: NDArray[np.int_] | np.integer) -> "Hypotheses":
         return Hypotheses._make(column[index] for column in self)
 
 
