@@ -46,6 +46,8 @@ _NO_DEFICIT = -100.0
 _MANY_ARMS = 50
 # In a job that is sized by its fee, an arm gets at least this part of an even share.
 _LEAST_SHARE = 0.2
+# A rival whose deficit is this many nats below the closest one's gets half of its spending.
+_EASE_NATS = 1.0
 # Such a job aims at the deficit plus this many nats, since falling short costs another fee.
 _SPARE_NATS = 3.0
 # The first aims at no gap below this angle, and each later one at a gap this many times smaller.
@@ -120,7 +122,10 @@ class Allocator:
             # Against n rivals, a leader is best given √n times the shots of each.
             lead = math.sqrt(max(len(others), 1) / max(len(leaders), 1))
             weights = np.where(np.isin(arms, decision.leaders), lead, 1)
-            allowances = _levelled(spent[arms], weights, size)
+            # Rivals that are nearer to being ruled out need less.
+            ease = np.clip(deficits[others].max(initial=0) - deficits[arms], 0, None)
+            ease[np.isin(arms, decision.leaders)] = 0
+            allowances = _levelled(spent[arms], weights / (1 + ease / _EASE_NATS), size)
             gaps = np.maximum(own.gaps[arms], _FIRST_GAP * _ZOOM**-self._batches)
             nats = decision.deficits[arms] + surplus[arms] + _SPARE_NATS
             information = 4 * nats * np.sqrt(weights) / gaps**2

@@ -108,7 +108,7 @@ class _ConfidenceSequence:
             return self.model.plan(Allocation(_ONE_ARM, deficits, usual))
         # An error in the angle is largest in the mean where that is nearest to ½.
         mean = np.clip(0.5, self._lower, self._upper)
-        nats = deficits.max(axis=1) + _SPARE_NATS
+        nats = deficits.max(axis=1, initial=0) + _SPARE_NATS
         information = _INFORMATION_PER_NAT * nats * 4 * mean * (1 - mean) / self._epsilon**2
         return self.model.plan(
             Allocation(_ONE_ARM, deficits, np.array([size]), size / usual[0], None, information)

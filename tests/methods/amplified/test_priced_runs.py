@@ -99,3 +99,11 @@ def test_ladders_keep_to_a_devices_limits_and_resume_from_a_journal(tmp_path):
     assert (cut.status, whole.status, whole.arm) == ("out-of-budget", "separated", 1)
     assert whole.replayed_queries > 0
     assert whole.shots < whole.queries <= 9 * whole.shots
+
+
+def test_an_estimate_goes_on_when_only_the_inside_of_a_cell_is_left_to_rule_out():
+    for seed in range(10**6, 10**6 + 30):
+        rng = np.random.default_rng(seed)
+        options = {"device": "exact", "max_depth": 100, "tariff": qlearn.Tariff(0.3, 0.08)}
+        result = qlearn.estimate(rng.random(), 0.01, method="shallow", seed=rng, **options)
+        assert result.status == "complete"
