@@ -7,7 +7,7 @@ import numpy as np
 import pennylane as qml
 
 import qlearn
-from qlearn.arms.sources import OracleSource
+from qlearn.arms.arm_set import as_arm_set
 
 T = qml.transforms
 
@@ -163,7 +163,7 @@ def _final(kind, wires, letters, form):
 
 def mean(oracle):
     low, high = oracle.reward_range or (0, 1)
-    return low + (high - low) * np.sin(OracleSource(oracle).angle()) ** 2
+    return low + (high - low) * np.sin(as_arm_set([oracle]).arms[0].angle()) ** 2
 
 
 def verdict(drawn):

@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 import pennylane as qml
 from cachetools import cached
+from qlearn.arms.builders import OracleBuilder
 from scipy.optimize import minimize
 
 import qlearn
-from qlearn.arms.builders import OracleBuilder
 from qlearn.backends.backend import Backend
 from qlearn.backends.drivers.driver import Task
 from qlearn.base.angles import angle_of

@@ -72,6 +72,15 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_plain_means_on_the_exact_device_load_no_heavy_library():
+    code = (
+        "import sys, qlearn; qlearn.best_arm([0.2, 0.8], device='exact');"
+        "qlearn.estimate(0.3, device='exact');"
+        "print({'pennylane', 'pydantic', 'scipy.sparse'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 @pytest.mark.parametrize("name", qlearn.__all__)
 def test_each_public_name_loads_and_has_a_docstring(name):
     assert getattr(qlearn, name).__doc__

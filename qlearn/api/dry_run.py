@@ -10,8 +10,8 @@ import numpy as np
 from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.arms.arm_set import as_arm_set
 from qlearn.arms.oracle import Oracle
-from qlearn.backends.arm_circuits import MAX_GATES
 from qlearn.backends.drivers import DeviceLike
+from qlearn.backends.placed_arms import MAX_GATES
 from qlearn.base import checks, html
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.protocols import Estimator, Identifier
@@ -230,7 +230,7 @@ def dry_run(
         raise InputError("two_qubit_error only has a meaning with mitigate. Leave it out.")
     task: Estimation | Selection | MitigatedQuestion
     # Where magnitudes are ranked, a reward of zero lies at ½.
-    means, batch = np.full(len(setup.arm_set.sources), 0.75 if setup.ranking.is_signed else 0.5), []
+    means, batch = np.full(len(setup.arms), 0.75 if setup.ranking.is_signed else 0.5), []
     if is_single and (rank, gap, m, tolerance, estimator) != ("highest", None, 1, None, "auto"):
         raise InputError(
             "A single oracle is estimated, not ranked. Leave out rank, gap, m, tolerance and "
@@ -291,16 +291,16 @@ def dry_run(
 
 
 def _cost(run: SimulatedRun, setup: Setup) -> Cost:
-    requests, builders = [request for job in run.jobs for request in job], setup.builders
+    requests, arms = [request for job in run.jobs for request in job], setup.arms
     circuits = dict.fromkeys((each.arm, each.measurement) for each in requests)
-    sizes = {(arm, shot): builders[arm].gate_count(shot, False) for arm, shot in circuits}
+    sizes = {(arm, shot): arms[arm].gate_count(shot, False) for arm, shot in circuits}
     arm, shot = max(sizes, key=sizes.__getitem__)
     if sizes[arm, shot] > MAX_GATES:
         raise TooLargeError(
             f"As gates, one circuit would have about {sizes[arm, shot]:,}, too many for any "
             "hardware. Ask for less precision, or set max_depth."
         )
-    gates = portable(builders[arm].tape(shot, 1, False).operations)
+    gates = portable(arms[arm].tape(shot, 1, False).operations)
     # A deep circuit repeats a few gates many times, and PennyLane's wires are slow to read.
     labels = {key: gate.wires.labels for key, gate in {id(each): each for each in gates}.items()}
     steps = [labels[id(gate)] for gate in gates]
@@ -308,7 +308,7 @@ def _cost(run: SimulatedRun, setup: Setup) -> Cost:
     for wires in steps:
         layers[wires[0]] = layers[wires[-1]] = 1 + max(layers[wires[0]], layers[wires[-1]])
     return Cost(
-        qubits=max(builders[arm].width(shot) for arm, shot in circuits),
+        qubits=max(arms[arm].width(shot) for arm, shot in circuits),
         depth=max(layers.values(), default=0),
         two_qubit_gates=sum(len(wires) == 2 for wires in steps),
         jobs=len(run.jobs),

@@ -215,7 +215,7 @@ def _listed(names: Any) -> str:
 
 
 def _record(job: PaidJob, step: Step, step_number: int) -> JobRecord:
-    names = step.header.get("arms", ())
+    names = [*step.header.get("arms", ()), *(each.name for each in step.added.values())]
     circuits = tuple(
         CircuitRecord(
             arm,

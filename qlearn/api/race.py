@@ -19,7 +19,7 @@ from qlearn.api.race_circuits import (
     plain_name,
 )
 from qlearn.api.race_repeats import Repeats
-from qlearn.arms.sources import MeanSource
+from qlearn.arms.oracle_arms import MeanArm
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
@@ -143,7 +143,7 @@ class Race:
         rank: Rank = "highest",
     ) -> None:
         self._given, arm_set = names_or_oracles(arms)
-        has_oracles = not any(isinstance(source, MeanSource) for source in arm_set.sources)
+        has_oracles = not any(isinstance(arm, MeanArm) for arm in arm_set.arms)
         prices = None if tariff is None else checked_tariff(tariff)
         if prices and prices.counts_gates and not has_oracles:
             raise InputError(
@@ -361,5 +361,5 @@ class Race:
     def _fingerprint(self) -> str | None:
         if not self._circuits.has_oracles:
             return None
-        each = [source.fingerprint() for source in self._setup.arm_set.sources]
+        each = [arm.fingerprint() for arm in self._setup.arms]
         return hashlib.sha256(repr(each).encode()).hexdigest()

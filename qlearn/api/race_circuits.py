@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from qlearn.arms.arm_set import ArmSet, as_arm_set
-from qlearn.arms.sources import MeanSource
+from qlearn.arms.oracle_arms import MeanArm
 from qlearn.backends.backend import Backend, JobRules
 from qlearn.base import checks
 from qlearn.base.errors import InputError
@@ -56,7 +56,7 @@ def names_or_oracles(arms: Any) -> tuple[Any, ArmSet]:
     if isinstance(arms, list) and arms and all(map(_is_name, given)):
         if len(set(arms)) < len(arms):
             raise InputError("Two arms have the same name. Give each its own.")
-        return arms, ArmSet([plain_name(name) for name in arms], [MeanSource(0.5)] * len(arms))
+        return arms, ArmSet([plain_name(name) for name in arms], [MeanArm(0.5)] * len(arms))
     if any(_is_name(arm) or isinstance(arm, list) for arm in given):
         raise InputError(
             "A race takes either names or oracles, and no means or counts. Give a list of names, "
@@ -80,7 +80,7 @@ class Circuits:
 
     def __init__(self, setup: Setup, requests: Sequence[Request]) -> None:
         self._setup, self._names = setup, setup.arm_set.names
-        self.has_oracles = not isinstance(setup.arm_set.sources[0], MeanSource)
+        self.has_oracles = not isinstance(setup.arms[0], MeanArm)
         each_arm, seen = Counter(request.arm for request in requests), Counter[int]()
         numbered: dict[Hashable, Request] = {}
         plain: dict[Hashable, Request] = {}
@@ -106,11 +106,11 @@ class Circuits:
         from qlearn.backends.drivers.driver import on_wires
 
         arm, measurement, _ = self._requests[key]
-        builder = self._setup.builders[arm]
-        original = builder.original
+        raced = self._setup.arms[arm]
+        original = raced.original
         assert original
-        plain = len(builder.tape(builder.plain_run, 1, matrices=False).operations)
-        tape = on_wires(builder.tape(measurement, shots, False), dict(enumerate(original.labels)))
+        plain = len(raced.tape(raced.plain_run, 1, matrices=False).operations)
+        tape = on_wires(raced.tape(measurement, shots, False), dict(enumerate(original.labels)))
         return tape.copy(operations=[*original.gates, *original.basis, *tape.operations[plain:]])
 
     def read(self, counts: Any, order: BitOrder, rng: np.random.Generator) -> Told:
@@ -129,8 +129,8 @@ class Circuits:
             request = self._requests[key]
             if isinstance(told, Mapping) and self.has_oracles:
                 readings = self._readings(key, told, stated or _evident_order(told))
-                builder = self._setup.builders[request.arm]
-                outcomes = builder.outcomes(request.measurement, readings, rng) if readings else {}
+                arm = self._setup.arms[request.arm]
+                outcomes = arm.outcomes(request.measurement, readings, rng) if readings else {}
             else:
                 outcomes = self._successes(key, told)
             if shots := checks.count(
@@ -162,8 +162,7 @@ class Circuits:
 
     def _successes(self, key: Hashable, told: Any) -> Counts:
         arm, measurement, _ = self._requests[key]
-        oracle = getattr(self._setup.arm_set.sources[arm], "oracle", None)
-        if measurement != Amplified() or (oracle and oracle.reward_range):
+        if measurement != Amplified() or self._setup.arms[arm].scale:
             raise InputError(
                 f"{key!r} has a reward, so each reading counts. Tell what qml.counts gives, such "
                 "as {'00': 260, '11': 240}."
@@ -183,9 +182,8 @@ class Circuits:
     def _readings(self, key: Hashable, told: Mapping[Any, Any], order: str | None) -> Counts:
         """The counts by reading, whose bits are the tape's wires, the first most significant."""
         arm, measurement, _ = self._requests[key]
-        builder = self._setup.builders[arm]
-        wires = builder.tape(measurement, 1, False).measurements[0].wires
-        oracle = self._setup.arm_set.sources[arm].oracle  # type: ignore[attr-defined]
+        wires = self._setup.arms[arm].tape(measurement, 1, False).measurements[0].wires
+        oracle = self._setup.arms[arm].oracle  # type: ignore[attr-defined]
         layouts = {
             "pennylane": _Layout(len(wires), tuple(range(len(wires)))),
             "qiskit": _qiskit_layout(oracle, measurement, wires),

@@ -7,7 +7,7 @@ import numpy as np
 
 from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.arms.arm_set import FINEST_PRECISION, ArmSet, as_arm_set
-from qlearn.arms.sources import MeanSource
+from qlearn.arms.oracle_arms import MeanArm
 from qlearn.base import checks, html
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.errors import InputError
@@ -240,7 +240,7 @@ def worth_it(
             rounds -= sum(run.rounds for run in pair)
         return np.array(costs)
 
-    truth = mean_of([source.angle() for source in setup.arm_set.sources])
+    truth = mean_of([arm.angle() for arm in setup.arms])
     # The simulations run on the means that an algorithm would see.
     merits = 1 - truth if setup.ranking.mirrored else truth
     # Magnitudes are all put on one side of zero, where they have half of the range.
@@ -282,13 +282,13 @@ def worth_it(
 
 def _as_means(arm_set: ArmSet) -> ArmSet:
     """An oracle with a device of its own counts with its mean there."""
-    if all(source.device is None for source in arm_set.sources):
+    if all(arm.device is None for arm in arm_set.arms):
         return arm_set
     means = Setup(arm_set, Options()).true_means()
     if means is None:
         raise InputError("The means on these oracles' devices are unknown. Give rough guesses.")
     shares = np.clip((means - arm_set.scale[0]) / arm_set.span, 0, 1)
-    return replace(arm_set, sources=[MeanSource(share) for share in shares.tolist()])
+    return replace(arm_set, arms=[MeanArm(share) for share in shares.tolist()])
 
 
 def _with_gap(ranked: Floats, m: int, gap: float) -> Floats:

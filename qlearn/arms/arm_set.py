@@ -1,20 +1,23 @@
 """The arms of one call, with their names and the units of their means."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from qlearn.arms.sources import MeanSource, OracleSource, Source
-from qlearn.backends.state_vectors import States
+from qlearn.arms.oracle_arms import MeanArm, OracleArm
+from qlearn.backends.arm import Arm
 from qlearn.base import checks
-from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.base.gradients import refuse_gradient
-from qlearn.base.rewards import Rewards, Rotated
+from qlearn.base.rewards import Rewards
+
+if TYPE_CHECKING:
+    from qlearn.arms.reward_arms import RewardArm
+    from qlearn.backends.simulator import States
 
 # Finer than this, a window takes minutes to find and a circuit gigabytes to hold.
 FINEST_PRECISION = 1e-6
@@ -25,7 +28,7 @@ _COARSEST_DEFAULT = 0.01
 @dataclass(frozen=True)
 class ArmSet:
     names: Sequence[Hashable]
-    sources: Sequence[Source]
+    arms: Sequence[Arm]
     #: Learners work in [0, 1]; these are its ends in the user's units.
     scale: tuple[float, float] = (0.0, 1.0)
 
@@ -68,8 +71,21 @@ class ArmSet:
                 'Give the arms as a list, or find the "highest" and the "lowest".'
             )
         end = max(map(abs, self.scale))
-        sources = [replace(each, scale=(-end, end)) for each in self._rewarded]
-        return ArmSet(self.names, sources, (-end, end))
+        arms = [each.on_scale((-end, end)) for each in self._rewarded]
+        return ArmSet(self.names, arms, (-end, end))
+
+    def with_arm(self, name: Hashable, given: Any) -> "ArmSet":
+        """With one more mean or oracle. The scale stays, since outcomes so far were read on it."""
+        if name in self.names or len(self.arms) > len(self.names):
+            raise InputError(f"Arm {name!r} needs a new name, and cannot join a strong oracle.")
+        checked, rewarded = _checked(name, given, is_sampled=True), self._rewarded
+        ends, (low, high) = getattr(checked, "reward_range", None), self.scale
+        if bool(ends) != bool(rewarded) or (ends and not low <= ends[0] <= ends[1] <= high):
+            needs = f"a reward between {low:g} and {high:g}" if rewarded else "no reward"
+            raise InputError(f"To join these arms, arm {name!r} must have {needs}.")
+        _check_one_order([*(each.oracle for each in rewarded), checked])
+        added = _arms([checked], self.arms[0].scale, rewarded[0].states if rewarded else None)
+        return ArmSet([*self.names, name], [*self.arms, *added], self.scale)
 
     def rewards(self, devices: Sequence[Hashable] = ()) -> Rewards | None:
         """On the scale from 0 to 1. Arms share their shots only if they share one of `devices`."""
@@ -87,15 +103,10 @@ class ArmSet:
             is_encoded=any(each.encoded for each in oracles),
         )
 
-    def reading_law(self, arm: int, reading: Rotated) -> Floats:
-        """On an ideal device, for the exact backend alone."""
-        return self._rewarded[arm].reading_law(reading)
-
     @cached_property
-    def _rewarded(self) -> list[OracleSource]:
-        """The sources, if all are separate oracles with rewards."""
-        found = [each for each in self.sources if isinstance(each, OracleSource) and each.scale]
-        return found if len(found) == len(self.sources) else []
+    def _rewarded(self) -> Sequence["RewardArm"]:
+        """The arms, if all are separate oracles with rewards."""
+        return cast("list[RewardArm]", self.arms) if all(each.scale for each in self.arms) else []
 
 
 def as_arm_set(arms: Any, is_sampled: bool = True) -> ArmSet:
@@ -129,12 +140,20 @@ def as_arm_set(arms: Any, is_sampled: bool = True) -> ArmSet:
                 "Some arms have a reward and some do not. Give reward= to all of them."
             )
         scale = min(low for low, _ in known), max(high for _, high in known)
-    states = States()
-    sources: list[Source] = [
-        MeanSource(arm) if isinstance(arm, float) else OracleSource(arm, scale, states)
-        for arm in checked
-    ]
-    return ArmSet(names, sources, scale or (0.0, 1.0))
+    return ArmSet(names, _arms(checked, scale), scale or (0.0, 1.0))
+
+
+def _arms(
+    checked: list[Any], scale: tuple[float, float] | None, states: "States | None" = None
+) -> list[Arm]:
+    """The one place that decides which kind of arm a mean or an oracle becomes."""
+    if scale is None:
+        return [MeanArm(each) if isinstance(each, float) else OracleArm(each) for each in checked]
+    from qlearn.arms.reward_arms import EncodedArm, RewardArm
+    from qlearn.backends.simulator import States
+
+    states = states or States()
+    return [(EncodedArm if each.encoded else RewardArm)(each, scale, states) for each in checked]
 
 
 def _check_one_order(arms: list[Any]) -> None:

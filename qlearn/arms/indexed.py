@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pennylane.operation import Operator
 
 from qlearn.arms.oracle import Oracle, as_program
-from qlearn.arms.sources import MeanSource
-from qlearn.backends import memory
+from qlearn.arms.oracle_arms import MeanArm, OracleArm
+from qlearn.backends.simulator import most_wires, too_wide
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError, TooLargeError
@@ -37,7 +37,7 @@ class IndexedCircuit:
     def states(self) -> NDArray[np.complex128]:
         """A row for each value of the index: the state in which it leaves the other wires."""
         width, values = self.circuit.width, 2**self.index_width
-        if reason := memory.too_wide(width, memory.most_wires(), "Use a smaller circuit."):
+        if reason := too_wide(width, most_wires(), "Use a smaller circuit."):
             raise TooLargeError(reason)
         # With uneven weights and phases, any traffic between values of the index shows.
         probe = np.random.default_rng(0)
@@ -148,22 +148,17 @@ def from_circuit(
 
 
 @qml.QueuingManager.stop_recording()
-def from_members(members: Sequence[Any]) -> IndexedCircuit:
+def from_members(members: Sequence[OracleArm]) -> IndexedCircuit:
     """Each arm's circuit, controlled on its value of the index. They share their other wires."""
     width = (len(members) - 1).bit_length()
     index = list(range(width))
-    if all(isinstance(each, MeanSource) for each in members):
+    if all(isinstance(each, MeanArm) for each in members):
         turns = np.zeros(2**width)
         turns[: len(members)] = [2 * each.angle() for each in members]
         gates = record(qml.SelectPauliRot(turns, index, width, rot_axis="Y")).gates
         return IndexedCircuit(Circuit(tuple(gates), width + 1, (width,), (1,)), width)
 
-    circuits = [
-        Oracle.bernoulli(each.mean).plain
-        if isinstance(each, MeanSource)
-        else each.oracle.standard(each.scale)
-        for each in members
-    ]
+    circuits = [each.circuit for each in members]
     end = width + max(circuit.width for circuit in circuits)
     # Arms that differ in what counts as success write it to one more wire.
     needs_flag = len({(circuit.measured, circuit.good) for circuit in circuits}) > 1

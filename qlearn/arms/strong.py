@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from qlearn.arms.arm_set import ArmSet, as_arm_set
-from qlearn.arms.sources import Source
+from qlearn.arms.oracle_arms import OracleArm
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 
@@ -44,15 +44,12 @@ class StrongOracle:
 
     def __init__(self, source: Any, *, index: Any = None, arms: Any = None, **success: Any) -> None:
         #: The separate arms that it was built from, or None for a circuit with an index.
-        self.members: list[Source] | None = None
+        self.members: list[OracleArm] | None = None
         self.names: Sequence[Hashable]
         if index is None:
             arm_set = _separate_arms(source, arms is not None or bool(success))
-            self.members, self.names, self.scale = (
-                list(arm_set.sources),
-                arm_set.names,
-                arm_set.scale,
-            )
+            self.members = cast(list[OracleArm], arm_set.arms)
+            self.names, self.scale = arm_set.names, arm_set.scale
         else:
             from qlearn.arms.indexed import from_circuit
 
@@ -83,7 +80,7 @@ def _separate_arms(source: Any, has_options: bool) -> ArmSet:
             "the arm's number: StrongOracle(circuit, index=[0, 1], flag=2)."
         )
     arm_set = as_arm_set(source, is_sampled=False)
-    for name, member in zip(arm_set.names, arm_set.sources, strict=True):
+    for name, member in zip(arm_set.names, arm_set.arms, strict=True):
         if member.device is not None:
             raise InputError(
                 f"A strong oracle is one circuit on one device, and arm {name!r} has a device of "

@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from qlearn.backends.drivers.profiles import Limits
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request
 from qlearn.base.search import Search
+
+if TYPE_CHECKING:
+    from qlearn.backends.drivers.profiles import Limits
 
 _Result = TypeVar("_Result")
 # A deep shot's size grows in a line with its queries. It is found from shots of these depths.
@@ -53,7 +55,7 @@ class JobRules:
     """The jobs that one device takes. Arms on one device share one of these."""
 
     #: None where no circuits run, and any number of shots can be drawn at once.
-    limits: Limits | None = None
+    limits: "Limits | None" = None
     #: Whether all circuits of a job have one number of shots.
     equal_shots: bool = False
     #: Whether a job that is sent may be billed, even if its results never come.
@@ -97,6 +99,13 @@ class Backend(ABC):
         """The job that was sent with these circuits. Needed only if sent jobs have ids.
 
         If the provider has forgotten the job, this or its `results` raises `JobLostError`.
+        """
+        raise NotImplementedError
+
+    def add_arm(self, arm: Any, qubits: Sequence[int] = ()) -> Sequence[int]:
+        """Put one more `Arm` on the first arm's device, on `qubits` if any are given.
+
+        Returns the qubits that a journal must keep for it.
         """
         raise NotImplementedError
 

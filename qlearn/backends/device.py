@@ -5,26 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from qlearn.backends.arm_circuits import ArmCircuits
+from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend, Dispatch, JobRules, PreparedJob, SentJob
 from qlearn.backends.drivers.target import Target, counts_of
+from qlearn.backends.placed_arms import PlacedArms
 from qlearn.base.measurements import Counts, Measurement, Request
 
 
 class DeviceBackend(Backend):
-    """`runs_originals` has plain runs compiled as their authors' own would be."""
+    """Sends each job through the driver of its arms' device."""
 
-    def __init__(
-        self, circuits: ArmCircuits, rng: np.random.Generator, runs_originals: bool = True
-    ) -> None:
-        self._circuits, self._rng, self._runs_originals = circuits, rng, runs_originals
-        self._terms = circuits.terms()
+    def __init__(self, placed: PlacedArms, rng: np.random.Generator) -> None:
+        self._placed, self._rng = placed, rng
+        self._terms = placed.terms()
 
     def terms(self, arm: int) -> JobRules:
         return self._terms[arm]
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
-        return self._circuits.refusal(arm, measurement)
+        return self._placed.refusal(arm, measurement)
 
     def run(self, circuits: Sequence[Request]) -> Sequence[Counts]:
         return self.prepare(circuits).send(Dispatch()).results()
@@ -40,9 +39,15 @@ class DeviceBackend(Backend):
         target, compiled = self._compiled(circuits)
         return self._read(target.fetch(job_id, compiled), circuits)
 
+    def add_arm(self, arm: Arm, qubits: Sequence[int] = ()) -> Sequence[int]:
+        layout = self._placed.add(arm, tuple(qubits))
+        self._terms.append(self._terms[0])
+        # Wires with other labels are the author's own choice, and are found again.
+        return layout if all(type(wire) is int for wire in layout) else ()  # type: ignore[return-value]
+
     def _compiled(self, circuits: Sequence[Request]) -> tuple[Target, Any]:
-        target = self._circuits.targets[circuits[0].arm]
-        tasks = [self._circuits.task(circuit, self._runs_originals) for circuit in circuits]
+        target = self._placed.targets[circuits[0].arm]
+        tasks = [self._placed.task(circuit) for circuit in circuits]
         return target, target.compile(tasks)
 
     def _read(self, job: SentJob, circuits: Sequence[Request]) -> SentJob[Counts]:
@@ -51,7 +56,7 @@ class DeviceBackend(Backend):
             if self.watch:
                 self.watch(sum(circuit.queries for circuit in circuits))
             return [
-                self._circuits.builders[arm].outcomes(measurement, counts, self._rng)
+                self._placed.arms[arm].outcomes(measurement, counts, self._rng)
                 if (counts := counts_of(result))
                 else {}
                 for (arm, measurement, _), result in zip(circuits, results, strict=True)

@@ -1,31 +1,34 @@
 """Outcomes from simulators that run each circuit once, in place of once for every batch.
 
 The laws are those of the circuits that `DeviceBackend` sends, and the handle charges the same.
+
+Every Grover power of an oracle A stays in the plane of its bad and its good state. Written as |0⟩
+and |1⟩ of one qubit, the oracle's *image*, A is RY(2θ) and the k-th power of the Grover iterate is
+RY(4kθ), sign included. See "The one-qubit image" in docs/theory/shortcut.md.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import accumulate
-from typing import cast
 
 import numpy as np
-from cachetools import LRUCache, cached
+import pennylane as qml
+from pennylane.tape import QuantumScript
 
-from qlearn.backends import image
-from qlearn.backends.arm_circuits import ArmCircuits
+from qlearn.backends.analytic import successes_of
 from qlearn.backends.backend import Dispatch, PreparedJob, SentJob
-from qlearn.backends.builder import ReadingBuilder
 from qlearn.backends.device import DeviceBackend
 from qlearn.backends.drivers.qiskit import QiskitDriver
 from qlearn.backends.drivers.target import Target, resolve
-from qlearn.backends.exact import successes_of
-from qlearn.backends.simulator import Simulator, law_of
+from qlearn.backends.placed_arms import PlacedArms
+from qlearn.backends.simulator import Cache, Simulator, law_of
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
 from qlearn.base.search import Search
+from qlearn.templates.blocks import Gates
 
 # A run sends every gate and every shot to its simulator until that has taken about this long.
 _PATIENCE_SECONDS = 0.02
@@ -50,21 +53,14 @@ _NOISY_NOTE = (
 class ShortcutBackend(DeviceBackend):
     """Draws from exact laws where a device tells them, once running every gate would be slow."""
 
-    def __init__(
-        self,
-        circuits: ArmCircuits,
-        rng: np.random.Generator,
-        runs_originals: bool = True,
-        has_tariff: bool = False,
-    ) -> None:
-        super().__init__(circuits, rng, runs_originals)
+    def __init__(self, placed: PlacedArms, rng: np.random.Generator, has_tariff: bool) -> None:
+        super().__init__(placed, rng)
         self._has_tariff = has_tariff
         self.shortcuts: dict[str, None] = {}
         self._seconds = 0.0
         self._at_any_depth: set[int] = set()
         self._angles: dict[int, float] = {}
-        laws: LRUCache = LRUCache(_KEPT_PROBABILITIES, lambda law: 1 if law is None else len(law))
-        self._kept_law = cached(laws)(self._law)
+        self._laws = Cache(_KEPT_PROBABILITIES)
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
         # Among many arms this is asked millions of times, and on the image depth does not matter.
@@ -73,7 +69,7 @@ class ShortcutBackend(DeviceBackend):
             return None
         reason = super().refusal(arm, measurement)
         is_deep = is_amplified and measurement.queries > 1 and not self.terms(arm).limits.gates  # type: ignore[union-attr]
-        if is_deep and reason is None and self._circuits.has_image(arm, measurement):
+        if is_deep and reason is None and self._placed.has_image(arm, measurement):
             self._at_any_depth.add(arm)
         return reason
 
@@ -83,7 +79,7 @@ class ShortcutBackend(DeviceBackend):
         return bool(requests) and is_slow and self._is_one_job and all(is_amplified)
 
     def prepare(self, circuits: Sequence[Request]) -> PreparedJob:
-        target = self._circuits.targets[circuits[0].arm]
+        target = self._placed.targets[circuits[0].arm]
         # With a tariff, a run on a model of IBM's machine is a trial of the jobs that it would get.
         is_trial = self._has_tariff and not target.ideal and isinstance(target.driver, QiskitDriver)
         if is_trial or not (target.tells_laws and self._has_grown_slow(circuits)):
@@ -101,8 +97,8 @@ class ShortcutBackend(DeviceBackend):
         arm, measurement, shots = circuit
         if isinstance(measurement, Search):
             return math.inf
-        gates = self._circuits.builders[arm].gate_count(measurement, True)
-        gate = _A_GATE + _AN_AMPLITUDE * self._circuits.amplitudes(arm, measurement)
+        gates = self._placed.arms[arm].gate_count(measurement, True)
+        gate = _A_GATE + _AN_AMPLITUDE * self._placed.amplitudes(arm, measurement)
         return _A_CIRCUIT + gates * gate + shots * _A_SHOT
 
     def _drawn(self, circuits: Sequence[Request], target: Target) -> list[Counts]:
@@ -124,7 +120,9 @@ class ShortcutBackend(DeviceBackend):
             if place not in counts:
                 repeats[arm, measurement].append(place)
         for (arm, measurement), places in repeats.items():
-            law = (self._kept_law if target.driver.is_steady else self._law)(arm, measurement)
+            simulate = partial(self._law, arm, measurement)
+            is_steady = target.driver.is_steady
+            law = self._laws.get((arm, measurement), simulate) if is_steady else simulate()
             if law is not None:
                 counts |= {place: self._draw(circuits[place], law) for place in places}
         if counts:
@@ -143,7 +141,7 @@ class ShortcutBackend(DeviceBackend):
         chances, is_deep = np.sin(angles) ** 2, queries > 1
         if is_deep.any():
             simulator = self._for_images(circuits[0].arm, is_deep.sum())
-            laws = simulator.run(image.amplified(angles[is_deep], queries[is_deep]))
+            laws = simulator.run(amplified_image(angles[is_deep], queries[is_deep]))
             chances[is_deep] = laws.reshape(-1, 2)[:, 1]
         for place, (_, shot, _) in enumerate(circuits):
             if isinstance(shot, Fringe) and shot.shift:
@@ -152,15 +150,14 @@ class ShortcutBackend(DeviceBackend):
 
     def _law(self, arm: int, measurement: Measurement) -> Floats | None:
         """The law of the outcome on the image, and otherwise that of the circuit's wires."""
-        target = self._circuits.targets[arm]
+        target = self._placed.targets[arm]
         if isinstance(measurement, Rotated) and target.ideal:
-            builder = cast(ReadingBuilder, self._circuits.builders[arm])
-            return builder.reading_law(measurement, Simulator(target))
-        if not self._circuits.has_image(arm, measurement):
-            task = self._circuits.task(Request(arm, measurement), self._runs_originals)
+            return self._placed.arms[arm].reading_law(measurement, Simulator(target))
+        if not self._placed.has_image(arm, measurement):
+            task = self._placed.task(Request(arm, measurement))
             return law_of(task, target)
         if isinstance(measurement, Qpe | Tapered) and measurement.extra_wires <= _WIDEST_REGISTER:
-            return self._for_images(arm).run(image.phase_estimation(self._angle(arm), measurement))
+            return self._for_images(arm).run(phase_estimation_image(self._angle(arm), measurement))
         if isinstance(measurement, Search):
             # It keeps each arm in its own plane. The single arms come before this one.
             law = measurement.law(np.array([self._angle(single) for single in range(arm)]))
@@ -178,19 +175,19 @@ class ShortcutBackend(DeviceBackend):
             tallies = self._rng.multinomial(shots, law)
             outcomes, tallies = np.flatnonzero(tallies), tallies[tallies > 0]
         counts = dict(zip(outcomes.tolist(), tallies.tolist(), strict=True))
-        if self._circuits.has_image(arm, measurement):
+        if self._placed.has_image(arm, measurement):
             return counts
-        return self._circuits.builders[arm].outcomes(measurement, counts, self._rng)
+        return self._placed.arms[arm].outcomes(measurement, counts, self._rng)
 
     def _angle(self, arm: int) -> float:
         if arm not in self._angles:
-            simulator = Simulator(self._circuits.targets[arm])
-            self._angles[arm] = self._circuits.builders[arm].angle(simulator)
+            simulator = Simulator(self._placed.targets[arm])
+            self._angles[arm] = self._placed.arms[arm].angle(simulator)
         return self._angles[arm]
 
     def _for_images(self, arm: int, count: int = 1) -> Simulator:
         """The arm's own device, unless it would need a ladder of gates or a job for each image."""
-        target = self._circuits.targets[arm]
+        target = self._placed.targets[arm]
         return Simulator(
             target if target.profile.matrices and count <= _FEW_IMAGES else self._spare
         )
@@ -198,7 +195,7 @@ class ShortcutBackend(DeviceBackend):
     @cached_property
     def _is_one_job(self) -> bool:
         """Whether all arms are on one ideal simulator, whose jobs have no limit but on shots."""
-        target, *others = dict.fromkeys(self._circuits.targets)
+        target, *others = dict.fromkeys(self._placed.targets)
         limits = target.limits
         is_limited = limits.circuits or limits.job_shots or limits.least_shots > 1
         return (
@@ -210,3 +207,44 @@ class ShortcutBackend(DeviceBackend):
     @cached_property
     def _spare(self) -> Target:
         return Target(*resolve("default.qubit"))
+
+
+@qml.QueuingManager.stop_recording()
+def amplified_image(angles: Floats, queries: Floats) -> QuantumScript:
+    """One broadcast circuit for many `Amplified` shots. Each succeeds where the qubit reads 1."""
+    return QuantumScript([qml.RY(2 * queries * angles, 0)], [qml.probs(0)], trainable_params=[])
+
+
+@qml.QueuingManager.stop_recording()
+def phase_estimation_image(angle: float, shot: Qpe | Tapered) -> QuantumScript:
+    """The register comes first, and its law is that of the shot's outcome."""
+    register, qubit = range(shot.extra_wires), shot.extra_wires
+    gates = [*_window(shot, register), qml.RY(2 * angle, qubit)]
+    gates += [
+        qml.CRY(4 * angle * 2**place, [wire, qubit]) for place, wire in enumerate(register[::-1])
+    ]
+    return QuantumScript(gates + _readout(register), [qml.probs(register)], trainable_params=[])
+
+
+def _window(shot: Qpe | Tapered, register: range) -> Gates:
+    if isinstance(shot, Qpe):
+        return [qml.Hadamard(wire) for wire in register]
+    amplitudes = np.zeros(2 ** len(register), dtype=complex)
+    amplitudes[: shot.size] = shot.window * np.exp(1j * shot.offset * np.arange(shot.size))
+    return [qml.StatePrep(amplitudes, register)]
+
+
+@cache
+def _readout(wires: range) -> Gates:
+    """The inverse Fourier transform, up to phases that no measurement sees.
+
+    Simulators take several times longer to look at a controlled gate than at an Ising one.
+    """
+    gates = [qml.SWAP([wires[place], wires[-1 - place]]) for place in range(len(wires) // 2)]
+    for target in reversed(wires):
+        turns = {
+            source: np.pi / 2 ** (source - target + 1) for source in range(target + 1, wires.stop)
+        }
+        gates += [qml.IsingZZ(turn, [source, target]) for source, turn in turns.items()]
+        gates += [qml.RZ(-sum(turns.values()), target), qml.Hadamard(target)]
+    return gates

@@ -1,14 +1,39 @@
-"""The exact results of circuits on a local device, for which it draws no shots."""
+"""What a local simulator tells without shots: distributions and states, and whether they fit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 import pennylane as qml
+import psutil
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from pennylane.tape import QuantumScript
 
 from qlearn.backends.drivers.driver import Task
-from qlearn.backends.drivers.target import Target
+from qlearn.backends.drivers.target import Target, resolve
 from qlearn.base.angles import Floats
+from qlearn.base.errors import TooLargeError
+from qlearn.base.rewards import X_BITS, Z_BITS, PauliSum, Rotated
 from qlearn.circuits.circuit import Circuit
+
+# The state, its probabilities, and the copies made while a gate is applied or shots are drawn.
+_BYTES_PER_AMPLITUDE = 16 * 4
+
+
+def most_wires(density_matrix: bool = False) -> int:
+    qubits = (psutil.virtual_memory().total // _BYTES_PER_AMPLITUDE).bit_length() - 1
+    return qubits // 2 if density_matrix else qubits
+
+
+def too_wide(wires: int, most: int, remedy: str) -> str | None:
+    if wires <= most:
+        return None
+    return (
+        f"Simulating {wires} qubits would not fit in this machine's memory, which holds {most}. "
+        + remedy
+    )
 
 
 @qml.QueuingManager.stop_recording()
@@ -30,6 +55,13 @@ class Simulator:
 
     def __init__(self, target: Target) -> None:
         self.target = target
+
+    @classmethod
+    def holding(cls, wires: int) -> "Simulator":
+        """For a circuit whose call names no simulator."""
+        if reason := too_wide(wires, most_wires(), "Use a smaller circuit."):
+            raise TooLargeError(reason)
+        return cls(Target(*resolve("lightning.qubit")))
 
     def run(self, tape: QuantumScript) -> Floats:
         """The law of the wires that the tape measures."""
@@ -56,3 +88,75 @@ class Simulator:
         # Any further wires of the device are still at 0.
         state = state.reshape(2**circuit.width, -1)[:, 0]
         return state / np.linalg.norm(state)
+
+
+class Cache:
+    """Keeps the arrays that were last used, up to this many numbers in all."""
+
+    def __init__(self, numbers: int) -> None:
+        # An array that is larger than the whole cache takes it for itself.
+        self._kept: LRUCache = LRUCache(numbers, lambda each: min(np.size(each), numbers))
+
+    def get(self, key: Hashable, simulate: Callable[[], Any]) -> Any:
+        if key not in self._kept:
+            self._kept[key] = simulate()
+        return self._kept[key]
+
+
+class States:
+    """The states of one call's arms. Each is simulated once, however many arms have its `key`."""
+
+    def __init__(self) -> None:
+        # Apart, so that the many readings of a large state do not push the state out.
+        self._vectors, self._laws = Cache(2**24), Cache(2**24)
+
+    def vector(self, key: Hashable, circuit: Circuit, simulator: Simulator) -> Any:
+        return self._vectors.get(key, lambda: simulator.state(circuit))
+
+    def law(self, key: Hashable, circuit: Circuit, simulator: Simulator, reading: Rotated) -> Any:
+        return self._laws.get(
+            (key, reading), lambda: reading_law(self.vector(key, circuit, simulator), reading)
+        )
+
+
+def reading_law(state: Any, reading: Rotated) -> Floats:
+    """The chance of each outcome. `state` is flat, with wire 0 most significant."""
+    width = len(state).bit_length() - 1
+    state = np.array(state, dtype=complex, copy=bool(reading.gates) or None)
+    for name, wires in reading.gates:
+        first, last = min(wires), max(wires)
+        halves = state.reshape(2**first, 2, -1)
+        if name == "H":
+            low, high = halves[:, 0], halves[:, 1]
+            halves[:, 0], halves[:, 1] = (low + high) * 0.5**0.5, (low - high) * 0.5**0.5
+        elif name == "S":
+            halves[:, 1] *= 1j
+        else:
+            state.reshape(2**first, 2, 2 ** (last - first - 1), 2, -1)[:, 1, :, 1] *= -1
+    chances = (state.real**2 + state.imag**2).reshape([2] * width)
+    law = np.einsum(chances, range(width), reading.wires).ravel()
+    return np.asarray(law / law.sum())
+
+
+def expectation(state: Any, observable: PauliSum) -> float:
+    width = len(state).bit_length() - 1
+    by_flips = defaultdict(list)
+    for word, coefficient in zip(observable.words, observable.coefficients, strict=True):
+        phase = 1j ** word.count("Y")
+        by_flips[word.translate(X_BITS)].append(
+            (int(word.translate(Z_BITS), 2), phase * coefficient)
+        )
+    total, tensor, low = observable.constant, np.reshape(state, [2] * width), width // 2
+    for flips, terms in by_flips.items():
+        signs, weights = map(np.array, zip(*terms, strict=True))
+        flipped = np.flip(tensor, tuple(wire for wire, flip in enumerate(flips) if flip == "1"))
+        products = flipped.conj() * tensor if "1" in flips else tensor.real**2 + tensor.imag**2
+        # A parity is the product of those of the two halves of the wires, so all terms are one
+        # product of matrices.
+        rows, columns = _parities(signs >> low, width - low), _parities(signs, low)
+        total += (((rows @ products.reshape(-1, 2**low)) * columns).sum(axis=1) @ weights).real
+    return float(total)
+
+
+def _parities(masks: Any, bits: int) -> Floats:
+    return 1.0 - 2.0 * (np.bitwise_count(np.asarray(masks)[:, None] & np.arange(2**bits)) & 1)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from qlearn.backends.drivers.profiles import find_profile
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.tariff import Tariff, amount
@@ -77,6 +76,8 @@ def for_cost(cost: float | None, unit: str) -> str:
 def checked_tariff(given: TariffLike | Mapping[str, Any]) -> Tariff:
     if not isinstance(given, str | PathLike):
         return Tariff.checked(given)
+    from qlearn.backends.drivers.profiles import find_profile
+
     profile = find_profile(given)
     if profile.tariff is None:
         raise InputError(

@@ -77,6 +77,10 @@ class Billing:
         dearest = (max(each.prices().values()) for each in set(tariffs) if each)
         self._free_shot = _FREE_SHOT * max(dearest, default=0.0)
 
+    def add_arm(self) -> None:
+        """It has the first arm's tariff."""
+        self._tariffs = [*self._tariffs, *self._tariffs[:1]]
+
     def shot_limits(self, arm: int) -> tuple[int, float]:
         if not (limits := self._rules(arm).limits):
             return 1, math.inf

@@ -3,11 +3,12 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
+from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend, Dispatch, PreparedJob, SentJob
 from qlearn.base.errors import (
     DeviceError,
@@ -22,7 +23,7 @@ from qlearn.base.protocols import Job
 from qlearn.base.rewards import Rewards, Rotated
 from qlearn.base.tariff import Prices
 from qlearn.execution.billing import Batch, Billing, Piece, PlannedJob
-from qlearn.execution.journal import OpaqueMeasurement, PaidJob, PaidRound
+from qlearn.execution.journal import PaidJob, PaidRound
 from qlearn.execution.ledger import Ledger, Spending
 from qlearn.execution.replay import Replay, at_most, queries_of
 
@@ -67,9 +68,41 @@ class Executor:
         self._tag = tag
         #: The circuit with the most queries a shot, among the priced jobs that this call has sent.
         self.deepest: list[Request] = []
+        self._arm_count = len(ledger.per_arm)
+        if replay:
+            # Stored jobs are charged to their arms, even those that this call never adds.
+            ledger.per_arm += [0] * len(replay.step.added)
+        #: For each arm that cannot run backwards, the refusal of its Grover steps.
+        self._irreversible: dict[int, str] = {}
 
     def __len__(self) -> int:
-        return len(self._ledger.per_arm)
+        return self._arm_count
+
+    def add_arm(self, name: Hashable, arm: Arm, fingerprint: str) -> int:
+        """Give one more arm its number. It runs on the first arm's device, at the same prices.
+
+        Raises:
+            InputError: The journal has an arm with another fingerprint under that number.
+        """
+        number, replay = len(self), self._replay
+        if replay and number in replay.step.added:
+            self._backend.add_arm(arm, replay.claim(number, fingerprint))
+        else:
+            qubits = self._backend.add_arm(arm)
+            self._ledger.per_arm.append(0)
+            if replay and not replay.is_closed:
+                replay.journal.added(number, str(name), fingerprint, qubits)
+        self._billing.add_arm()
+        self._arm_count += 1
+        if arm.why_irreversible:
+            self.keep_to_plain_runs(number, name, arm.why_irreversible)
+        return number
+
+    def keep_to_plain_runs(self, arm: int, name: Hashable, why_irreversible: str) -> None:
+        self._irreversible[arm] = (
+            f"Grover steps run an arm backwards, and arm {name!r} has no inverse: "
+            f"{why_irreversible}. Use the method 'auto', which keeps to plain runs."
+        )
 
     @property
     def spent(self) -> int:
@@ -181,9 +214,7 @@ class Executor:
         replay.fetch(paid.jobs)
         self._charge_earlier([paid])
         requests = paid.requests
-        is_read = [
-            not isinstance(each.measurement, OpaqueMeasurement) and reads(each) for each in requests
-        ]
+        is_read = [replay.knows(each) and reads(each) for each in requests]
         arrived = [pair for job in paid.jobs for pair in job.arrived if is_read[pair[0].place]]
         replay.replayed += sum(queries_of(*pair) for pair in arrived)
         missing = _missing(requests, arrived)
@@ -280,7 +311,7 @@ class Executor:
             self._ledger.correct(piece.circuit, sum(each.values()))
         if bill is not None:
             self._ledger.settle(job.cost, job.ceiling, bill)
-            if counts and all(counts):
+            if counts and all(counts) and job.pieces[0].circuit.arm < len(self):
                 self._billing.learn(job, bill)
 
     def _charge_earlier(self, rounds: Iterable[PaidRound]) -> None:
@@ -300,14 +331,15 @@ class Executor:
         """A job that had no price in this call's unit, at this call's prices."""
         if not self.is_priced:
             return PlannedJob(paid.pieces, 0.0, 0.0)
-        circuits = [
-            each._replace(measurement=Amplified(each.measurement.queries))
-            if isinstance(each.measurement, OpaqueMeasurement)
-            else each
-            for each in paid.circuits
-        ]
-        batch = self._billing.batches(circuits)[0]
+        batch = self._billing.batches(list(map(self._priced_like, paid.circuits)))[0]
         return PlannedJob(paid.pieces, batch.spending.cost, batch.ceiling)
+
+    def _priced_like(self, stored: Request) -> Request:
+        """A circuit that this call cannot build is priced as Grover steps of the same depth."""
+        if self._replay and self._replay.knows(stored):
+            return stored
+        arm = stored.arm if stored.arm < len(self) else 0
+        return Request(arm, Amplified(stored.measurement.queries), stored.shots)
 
     def _gathered(self, requests: Sequence[Request], arrived: _Arrived) -> list[Counts]:
         """Each request's counts. A device's limits may have called for more shots than it asked."""
@@ -348,6 +380,10 @@ class Executor:
                 "and methods that count successes cannot do that. estimate, best_arm, top_arms and "
                 "likeliest_best can, by the method 'auto': they find its mean with the noise."
             )
+        refusals = self._irreversible
+        if refusals and measurement.queries > 1 and (arm in refusals or self.max_depth == 1):
+            # One such arm is why its whole call has a depth of 1.
+            return refusals.get(arm) or next(iter(refusals.values()))
         if measurement.queries > self.max_depth:
             return (
                 f"One shot would use {measurement.queries:,} queries, and the limit is "

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from qlearn.base import upgrades
 from qlearn.base.errors import InputError
@@ -88,6 +88,14 @@ class PaidRound:
     jobs: list[PaidJob] = field(default_factory=list)
 
 
+class AddedArm(NamedTuple):
+    """An arm that joined during the run, and so is not in the header's hash of the oracles."""
+
+    name: str
+    fingerprint: str
+    qubits: Sequence[int]
+
+
 @dataclass(eq=False)
 class Step:
     """The jobs that one question has bought. Most journals have one step."""
@@ -96,6 +104,8 @@ class Step:
     header: Line
     rounds: list[PaidRound] = field(default_factory=list)
     jobs: list[PaidJob] = field(default_factory=list)
+    #: By their numbers.
+    added: dict[int, AddedArm] = field(default_factory=dict)
     #: What the caller made of the answer, and needs again for the next step.
     kept: Line | None = None
 
@@ -145,6 +155,9 @@ class JournalState:
                 {int(outcome): int(count) for outcome, count in counts.items()}
                 for _, counts in zip(job.pieces, line["counts"], strict=True)
             ]
+        elif "added" in line:
+            qubits = tuple(map(int, line["qubits"]))
+            step.added[int(line["added"])] = AddedArm(line["name"], line["fingerprint"], qubits)
         elif "kept" in line:
             step.kept = dict(line["kept"])
         elif "step" in line:
@@ -194,6 +207,9 @@ class Journal(JournalState):
     def refused(self, job: PaidJob) -> None:
         """The job that was just leaving was turned away. It is as if it had never been sent."""
         self._write({"refused": job.number})
+
+    def added(self, arm: int, name: str, fingerprint: str, qubits: Sequence[int]) -> None:
+        self._write({"added": arm, "name": name, "fingerprint": fingerprint, "qubits": qubits})
 
     def keep(self, values: Line) -> None:
         """End the last step."""

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from qlearn.backends.backend import Backend, SentJob
-from qlearn.base.errors import JobLostError
+from qlearn.base.errors import InputError, JobLostError
 from qlearn.base.measurements import Counts, Request
 from qlearn.execution.billing import Piece
 from qlearn.execution.journal import Journal, OpaqueMeasurement, PaidJob, PaidRound, key_of
@@ -49,6 +49,8 @@ class Replay:
         self.waiting = deque(self.step.rounds)
         self._earlier_jobs = list(self.step.jobs)
         self._pending = [job for job in self.step.jobs if job.is_pending]
+        # The arms that earlier calls added, and this one has not yet.
+        self._unclaimed = set(self.step.added)
         #: The stored queries that this call has used.
         self.replayed = 0
 
@@ -66,6 +68,22 @@ class Replay:
         """The stored queries that this call has not used, other than those that were lost."""
         arrived = (pair for job in self._earlier_jobs for pair in job.arrived)
         return sum(queries_of(*pair) for pair in arrived) - self.replayed
+
+    def claim(self, arm: int, fingerprint: str) -> Sequence[int]:
+        """Take over the stored jobs of an arm that an earlier call added, and give its qubits."""
+        stored = self.step.added[arm]
+        if stored.fingerprint != fingerprint:
+            raise InputError(
+                f"The journal {self.journal.path} is of a run that added another arm, "
+                f"{stored.name!r}, as number {arm}. Repeat that call, or give another path."
+            )
+        self._unclaimed.discard(arm)
+        return stored.qubits
+
+    def knows(self, circuit: Request) -> bool:
+        """Whether this call can tell what a stored circuit measured, and on which arm."""
+        is_opaque = isinstance(circuit.measurement, OpaqueMeasurement)
+        return not is_opaque and circuit.arm not in self._unclaimed
 
     def collect(self, job: PaidJob, sent: SentJob[Counts]) -> None:
         """Wait for a job, and write down what became of it."""
@@ -86,7 +104,7 @@ class Replay:
                 each._replace(measurement=known.get(key_of(each), each.measurement))
                 for each in job.circuits
             ]
-            if any(isinstance(each.measurement, OpaqueMeasurement) for each in circuits):
+            if not all(map(self.knows, circuits)):
                 continue
             # A lost job counts as paid, and the run goes on without it.
             try:

@@ -23,8 +23,8 @@ from qlearn.execution.journal import Journal, JournalState, Line
 from qlearn.execution.replay import Replay
 
 if TYPE_CHECKING:
-    from qlearn.backends.arm_circuits import ArmCircuits
     from qlearn.backends.drivers.target import Target
+    from qlearn.backends.placed_arms import PlacedArms
 
 JournalPath: TypeAlias = str | PathLike[str] | None
 
@@ -92,15 +92,15 @@ def open_run(
     header: Line,
     seed: checks.Seed,
     targets: Sequence["Target"],
-    describe: Callable[[], tuple[Line, "ArmCircuits | None"]],
+    describe: Callable[[], tuple[Line, "PlacedArms | None"]],
 ) -> Iterator[OpenRun]:
     """Keeps a journal if one is `given`, or if a device is not known to be local.
 
     Args:
         header: The "method", whether it "is_default", and what else the first call settles.
         targets: One for each arm.
-        describe: Gives what a journal must share with the run that resumes it, and the arms'
-            circuits. It is called only for a journal, since fingerprints take time.
+        describe: Gives what a journal must share with the run that resumes it, and the placed
+            arms. It is called only for a journal, since fingerprints take time.
     """
     header = header | {"entropy": int(checks.generator(seed).integers(2**63))}
     distinct, path = list(dict.fromkeys(targets)), given.path if isinstance(given, Steps) else given
@@ -109,7 +109,7 @@ def open_run(
         return
     with ExitStack() as stack:
         identities = [stack.enter_context(target.identity()) for target in distinct]
-        settings, circuits = describe()
+        settings, placed = describe()
         profiles = [target.profile for target in targets]
         devices = [
             (each.name, each.plugin, each.options, each.channels.stored()) for each in profiles
@@ -120,7 +120,7 @@ def open_run(
             "devices": [target.name for target in (targets if distinct[1:] else distinct)],
         }
         is_ideal = all(target.ideal for target in distinct)
-        placement = Placement(None if is_ideal else circuits, None if is_ideal else identities)
+        placement = Placement(None if is_ideal else placed, None if is_ideal else identities)
         journal, step = _open_journal(given, header, placement)
         stack.callback(journal.close)
         run = OpenRun(journal.steps[step].header, header["method"], journal, step)
@@ -174,15 +174,15 @@ class Placement:
     """Where the arms run on devices that are not ideal, on which the qubits matter.
 
     Args:
-        circuits: None on ideal devices, and for QNodes, whose circuits each name their qubits.
+        arms: None on ideal devices, and for QNodes, whose circuits each name their qubits.
         identities: The digest of each device's settings, or None on ideal devices.
     """
 
-    def __init__(self, circuits: "ArmCircuits | None", identities: list[str] | None) -> None:
-        self._circuits = circuits
+    def __init__(self, arms: "PlacedArms | None", identities: list[str] | None) -> None:
+        self._arms = arms
         self.settings = {"device settings": digest(identities)} if identities else {}
         self._fixed: dict[int, Any] = {}
-        if self._circuits:
+        if self._arms:
             placed = list(self._placed())
             self._fixed = {arm: target.fixed_layout(original) for arm, target, original in placed}
             layouts = self._fixed, [original.outline for _, _, original in placed]
@@ -191,7 +191,7 @@ class Placement:
     def chosen(self) -> list[Any]:
         """A provider's best qubits change with each calibration, so a journal keeps its choice."""
         free = [arm for arm, layout in self._fixed.items() if layout is None]
-        layouts = [(arm, self._circuits.layout(arm)) for arm in free] if self._circuits else []
+        layouts = [(arm, self._arms.layout(arm)) for arm in free] if self._arms else []
         return [each for each in layouts if all(type(wire) is int for wire in each[1])]
 
     def suits_first_wires(self) -> bool:
@@ -202,17 +202,17 @@ class Placement:
 
     def follow(self, header: Line) -> None:
         """Run each arm where, and as, the journal's circuits ran."""
-        if not (circuits := self._circuits):
+        if not (placed := self._arms):
             return
-        circuits.layouts |= {arm: tuple(qubits) for arm, qubits in header.get("qubits", ())}
+        placed.layouts |= {arm: tuple(qubits) for arm, qubits in header.get("qubits", ())}
         if header.get("on_first_wires"):
             for arm, target, original in self._placed():
-                circuits.layouts[arm] = target.driver.first_wires(len(original.labels))
+                placed.layouts[arm] = target.driver.first_wires(len(original.labels))
 
     def _placed(self) -> Iterator[tuple[int, Any, Any]]:
-        if circuits := self._circuits:
-            for arm, target in enumerate(circuits.targets):
-                if not target.ideal and (original := circuits.builders[arm].original):
+        if placed := self._arms:
+            for arm, target in enumerate(placed.targets):
+                if not target.ideal and (original := placed.arms[arm].original):
                     yield arm, target, original
 
 

@@ -8,8 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from qlearn.backends.exact import is_exact
-from qlearn.backends.exact_search import exact_search
+from qlearn.backends.analytic import exact_search, is_exact
 from qlearn.base import amplification, checks
 from qlearn.base.amplification import PhaseRule, Plan
 from qlearn.base.angles import Floats

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qlearn.backends.exact import is_exact
+from qlearn.backends.analytic import is_exact
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
 from qlearn.policies.amplified import AmplifiedLearner

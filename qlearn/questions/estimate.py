@@ -140,7 +140,7 @@ class Estimation(Question[Estimate]):
         if not setup.targets:
             return True
         shot = Tapered(tapered_plan(self.epsilon, self.delta)[0], self.epsilon)
-        return setup.circuits.runs_readily(0, shot)
+        return setup.placed.runs_readily(0, shot)
 
     def _cheapest(self, setup: Setup) -> str:
         """The choice ignores the limits on spending, so that a journal can go on under new ones."""

@@ -1,19 +1,19 @@
 """What a reader must know before trusting a stated cost."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Protocol
 
 from qlearn.backends.backend import extrapolated
-from qlearn.backends.drivers.profiles import Profile, find_profile, read_profile, shipped_paths
 from qlearn.base.measurements import Measurement, Request
 from qlearn.base.tariff import amount
 from qlearn.base.text import printable
 from qlearn.execution.billing import GateCounts
 
 if TYPE_CHECKING:
-    from qlearn.backends.builder import Builder
+    from qlearn.backends.arm import Arm
+    from qlearn.backends.drivers.profiles import Profile
     from qlearn.backends.drivers.target import Target
     from qlearn.execution.allowance import Allowance
     from qlearn.questions.options import Options
@@ -28,7 +28,7 @@ class _Call(Protocol):
     noise: str
 
     @property
-    def builders(self) -> list["Builder"]: ...
+    def arms(self) -> Sequence["Arm"]: ...
 
     @property
     def gate_counts(self) -> GateCounts: ...
@@ -50,7 +50,7 @@ def _beyond_machine(setup: _Call, arm: int, shot: Measurement) -> str | None:
     machine = _priced_machine(setup, arm)
     name, limits = printable(machine.name), machine.limits
     one, two = (extrapolated(partial(_gates, setup, arm, width), shot) for width in (0, 1))
-    width = setup.builders[arm].width(shot)
+    width = setup.arms[arm].width(shot)
     most_gates = min(filter(None, (limits.gates, limits.job_gates)), default=None)
     # A plain mean stands for a circuit that was not given, which has at least one such gate.
     entangling = max(two, shot.queries)
@@ -78,8 +78,10 @@ def _gates(setup: _Call, arm: int, kind: int, shot: Measurement) -> int:
     return setup.gate_counts(arm, shot)[kind]
 
 
-def _priced_machine(setup: _Call, arm: int) -> Profile:
+def _priced_machine(setup: _Call, arm: int) -> "Profile":
     """The machine whose prices the arm runs under. Bare prices get the best shipped machine."""
+    from qlearn.backends.drivers.profiles import Profile, find_profile, read_profile, shipped_paths
+
     given = setup.options.tariff
     if isinstance(given, str | PathLike):
         return find_profile(given)

@@ -50,7 +50,7 @@ def can_amplify(setup: Setup) -> bool:
     if setup.noise != "none" or setup.max_depth < 3:
         return False
     shot = Amplified(int(min(_LIKELY_DEPTH, setup.max_depth)))
-    return all(setup.circuits.runs_readily(arm, shot) for arm in range(len(setup.targets)))
+    return all(setup.placed.runs_readily(arm, shot) for arm in range(len(setup.targets)))
 
 
 def needs_both_signs(method: NamedMethod, setup: Setup) -> bool:

@@ -1,7 +1,7 @@
 """What every public call does around its algorithm: devices, noise, budget, seeds and journal."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qlearn.arms.arm_set import ArmSet
+from qlearn.backends.analytic import AnalyticBackend, is_exact
+from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
-from qlearn.backends.exact import ExactBackend, is_exact
 from qlearn.base import checks
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.channels import NOISE_LEVELS
@@ -36,9 +37,8 @@ from qlearn.questions.ranking import Ranking
 from qlearn.questions.results import NOISELESS, ON_DEVICE
 
 if TYPE_CHECKING:
-    from qlearn.backends.arm_circuits import ArmCircuits
-    from qlearn.backends.builder import Builder
     from qlearn.backends.drivers.target import Target
+    from qlearn.backends.placed_arms import PlacedArms
 
 DEFAULT_DEVICE = "lightning.qubit"
 _SPEED_UP = (
@@ -57,7 +57,7 @@ class Setup:
     def __init__(self, arm_set: ArmSet, options: Options) -> None:
         self.ranking = Ranking.checked(arm_set, options.rank)
         self.arm_set, self.options = self.ranking.arm_set, options
-        own = [source.device_for(options.device) for source in arm_set.sources]
+        own = [arm.device_for(options.device) for arm in arm_set.arms]
         devices = [DEFAULT_DEVICE if each is None else each for each in own]
         #: One for each arm, or none on the exact backend.
         self.targets = _targets(devices)
@@ -65,7 +65,7 @@ class Setup:
         # Simulated runs each have a handle of their own, and ask for the same circuits.
         self.gate_counts = cache(self._gate_counts)
         self.durations = cache(self._duration)
-        self.allowance = Allowance.checked(options.funds, self.targets, len(arm_set.sources))
+        self.allowance = Allowance.checked(options.funds, self.targets, len(arm_set.arms))
 
         if not isinstance(options.shortcut, bool | np.bool_):
             raise InputError(f"shortcut must be True or False, not {options.shortcut!r}.")
@@ -89,29 +89,35 @@ class Setup:
         depths: list[float] = [target.profile.limits.depth or math.inf for target in self.distinct]
         if options.max_depth is not None:
             depths.append(checks.count("max_depth", options.max_depth))
-        self.max_depth = 1 if self.noise == "any" else min(depths, default=math.inf)
+        if self.noise == "any" or any(arm.why_irreversible for arm in self.arms):
+            depths.append(1)
+        self.max_depth = min(depths, default=math.inf)
+
+    @property
+    def arms(self) -> Sequence[Arm]:
+        return self.arm_set.arms
 
     @cached_property
-    def circuits(self) -> "ArmCircuits":
-        from qlearn.backends.arm_circuits import ArmCircuits
+    def placed(self) -> "PlacedArms":
+        from qlearn.backends.placed_arms import PlacedArms
 
-        return ArmCircuits(self.builders, self.targets, self.options.shortcut)
+        return PlacedArms(self.arms, self.targets, self.options.shortcut)
 
     def true_means(self) -> Floats | None:
         """Each arm's mean in a plain run on its device, or None if that cannot be known exactly."""
         chances = [
-            mean_of(source.angle())
+            mean_of(each.angle())
             if not self.targets or self.targets[arm].ideal
             else self._noisy_mean(arm)
-            for arm, source in enumerate(self.arm_set.sources[: len(self.arm_set.names)])
+            for arm, each in enumerate(self.arms[: len(self.arm_set.names)])
         ]
         return None if None in chances else self.arm_set.in_units(np.array(chances))
 
     def _noisy_mean(self, arm: int) -> float | None:
-        if self.builders[arm].plain_run == Amplified(1):
-            return self.circuits.plain_chance(arm)
+        if self.arms[arm].plain_run == Amplified(1):
+            return self.placed.plain_chance(arm)
         assert self.rewards
-        mean = measured_mean(self.rewards.of([arm]), partial(self.circuits.law, arm))
+        mean = measured_mean(self.rewards.of([arm]), partial(self.placed.law, arm))
         return None if mean is None else self.rewards.origin + mean
 
     @cached_property
@@ -122,42 +128,35 @@ class Setup:
             rewards, noisy_gates=self.noise != "none", by_magnitude=self.ranking.is_signed
         )
 
-    @cached_property
-    def builders(self) -> list["Builder"]:
-        return [source.builder() for source in self.arm_set.sources]
-
     def _gate_counts(self, arm: int, measurement: Measurement) -> tuple[int, int]:
         if self.targets:
-            return self.circuits.gate_counts(arm, measurement)
+            return self.placed.gate_counts(arm, measurement)
         from qlearn.circuits.gates import gate_counts
 
-        return gate_counts(self.builders[arm].tape(measurement, 1, False).operations)
+        return gate_counts(self.arms[arm].tape(measurement, 1, False).operations)
 
     def _duration(self, arm: int, measurement: Measurement) -> float | None:
-        return self.circuits.duration(arm, measurement) if self.targets else None
+        return self.placed.duration(arm, measurement) if self.targets else None
 
     def connect(self) -> None:
         """Learn the limits and prices that the devices tell, and forget what was assumed."""
         given = None if self.options.tariff is None else self.allowance.tariffs[0]
         for target in self.distinct:
             target.connect(given)
-        self.allowance = Allowance.checked(
-            self.options.funds, self.targets, len(self.arm_set.sources)
-        )
+        self.allowance = Allowance.checked(self.options.funds, self.targets, len(self.arms))
         if not all(target.local for target in self.distinct):
-            for known in self.gate_counts, self.circuits.gate_counts, self.durations:
+            for known in self.gate_counts, self.placed.gate_counts, self.durations:
                 known.cache_clear()
 
-    def backend(self, rng: np.random.Generator, runs_originals: bool = True) -> Backend:
+    def backend(self, rng: np.random.Generator) -> Backend:
         if not self.targets:
-            angles = [source.angle() for source in self.arm_set.sources]
-            return ExactBackend(angles, rng, self.arm_set.reading_law)
+            return AnalyticBackend([arm.angle() for arm in self.arms], rng, self.arms)
         from qlearn.backends.device import DeviceBackend
         from qlearn.backends.shortcut import ShortcutBackend
 
         if not self.options.shortcut:
-            return DeviceBackend(self.circuits, rng, runs_originals)
-        return ShortcutBackend(self.circuits, rng, runs_originals, self.allowance.unit is not None)
+            return DeviceBackend(self.placed, rng)
+        return ShortcutBackend(self.placed, rng, self.allowance.unit is not None)
 
     def handle(
         self,
@@ -174,9 +173,27 @@ class Setup:
             tariffs,
             self.gate_counts,
             self.durations,
-            lambda arm: self.builders[arm].plain_run,
+            lambda arm: self.arms[arm].plain_run,
         )
-        return Executor(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
+        handle = Executor(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
+        for number, (name, arm) in enumerate(zip(self.arm_set.names, self.arms, strict=False)):
+            if arm.why_irreversible:
+                handle.keep_to_plain_runs(number, name, arm.why_irreversible)
+        return handle
+
+    def fingerprint_where_placed(self, arm: Arm) -> str:
+        """For an added arm. Under noise, its wires and its gates as they were written matter."""
+        if all(target.ideal for target in self.distinct) or not (original := arm.original):
+            return digest(arm.fingerprint())
+        return digest((arm.fingerprint(), self.targets[0].fixed_layout(original), original.outline))
+
+    def grow(self, arm_set: ArmSet) -> None:
+        """Take in the last arm of `arm_set`, with the device and the tariff of the first."""
+        self.arm_set, self.ranking = arm_set, replace(self.ranking, arm_set=arm_set)
+        self.targets += self.targets[:1]
+        tariffs = self.allowance.tariffs
+        self.allowance = replace(self.allowance, tariffs=[*tariffs, *tariffs[:1]])
+        vars(self).pop("rewards", None)
 
     @contextmanager
     def open(self, settings: dict[str, Any], unit: str = "queries") -> Iterator["Session"]:
@@ -194,18 +211,20 @@ class Setup:
             "arms": list(map(str, self.arm_set.names)),
         }
 
-        def describe() -> tuple[dict[str, Any], "ArmCircuits | None"]:
-            return settings | self._journal_settings(), self.circuits if self.targets else None
+        def describe() -> tuple[dict[str, Any], "PlacedArms | None"]:
+            return settings | self._journal_settings(), self.placed if self.targets else None
 
         with (
             reporting(options.progress, unit, allowance.budget) as progress,
             open_run(options.journal, header, options.seed, self.targets, describe) as run,
         ):
+            if self.targets:
+                self.placed.runs_originals = not run.header.get("on_first_wires")
             for arm in range(len(self.targets)):
-                self.circuits.layout(arm)
-            backend = self.backend(run.device_rng(), not run.header.get("on_first_wires"))
+                self.placed.layout(arm)
+            backend = self.backend(run.device_rng())
             backend.watch = progress.add
-            replay, ledger = run.replay(backend), allowance.ledger(len(self.arm_set.sources))
+            replay, ledger = run.replay(backend), allowance.ledger(len(self.arms))
             arms = self.handle(backend, ledger, run.executor_rng(), allowance, replay, run.tag)
             session = Session(self, arms, ledger, run.method_rng(), progress, replay, backend)
             yield session
@@ -213,7 +232,7 @@ class Setup:
 
     def _journal_settings(self) -> dict[str, Any]:
         return self.ranking.settings | {
-            "oracles": digest([source.fingerprint() for source in self.arm_set.sources]),
+            "oracles": digest([arm.fingerprint() for arm in self.arms]),
             "noise": self.noise,
             "max_depth": None if math.isinf(self.max_depth) else self.max_depth,
         }
@@ -231,7 +250,7 @@ class Setup:
                 name: layout
                 for arm, name in enumerate(self.arm_set.names)
                 if self.targets
-                and (layout := self.circuits.layouts.get(arm))
+                and (layout := self.placed.layouts.get(arm))
                 and not self.targets[arm].driver.is_uniform
             },
             "notes": tuple(notes),
@@ -272,6 +291,20 @@ class Session:
         self.handle.pass_over_stored()
         # A strong oracle's own count follows those of the named arms.
         return dict(zip(self.setup.arm_set.names, self.ledger.per_arm, strict=False))
+
+    def add_arm(self, name: Hashable, given: Any) -> int:
+        """Add a mean or an oracle to the run, on its one device, and give the new arm's number."""
+        setup = self.setup
+        arm_set = setup.arm_set.with_arm(name, given)
+        first, arm, named = arm_set.arms[0], arm_set.arms[-1], setup.options.device
+        if setup.distinct[1:] or arm.device_for(named) != first.device_for(named):
+            raise InputError(
+                f"Arm {name!r} can join a run only on the one device that all its arms share."
+            )
+        number = self.handle.add_arm(name, arm, setup.fingerprint_where_placed(arm))
+        setup.grow(arm_set)
+        self.handle.rewards = setup.rewards
+        return number
 
     def report(self, method: NamedMethod, notes: tuple[str, ...] = ()) -> dict[str, Any]:
         """The fields of `qlearn.questions.results.Run`."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from qlearn.backends.analytic import AnalyticBackend
 from qlearn.backends.backend import JobRules
-from qlearn.backends.exact import ExactBackend
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request
@@ -72,7 +72,7 @@ def simulate_run(
 
 def for_prices(setup: Setup, real_readings: bool = False) -> Arms:
     """A handle to ask what something would cost, before any device is opened."""
-    count, rng = len(setup.arm_set.sources), np.random.default_rng(0)
+    count, rng = len(setup.arms), np.random.default_rng(0)
     return _ClosedForms(setup, np.full(count, 0.5), rng, real_readings).handle(Ledger(count))
 
 
@@ -80,7 +80,7 @@ def plain_runs(arms: int, shots: int) -> list[Request]:
     return [Request(arm, Amplified(1), shots) for arm in range(arms)]
 
 
-class _ClosedForms(ExactBackend):
+class _ClosedForms(AnalyticBackend):
     """Has the real devices' limits, answers from closed forms, and notes each job."""
 
     decays: Sequence[float] = ()
@@ -88,10 +88,10 @@ class _ClosedForms(ExactBackend):
     def __init__(
         self, setup: Setup, means: Floats, rng: np.random.Generator, real_readings: bool
     ) -> None:
-        super().__init__(angle_of(means).tolist(), rng, setup.arm_set.reading_law)
+        super().__init__(angle_of(means).tolist(), rng, setup.arms)
         self._setup, self._means, self._real_readings = setup, means, real_readings
-        self._circuits = setup.circuits if setup.targets else None
-        self._terms = self._circuits.terms() if self._circuits else None
+        self._placed = setup.placed if setup.targets else None
+        self._terms = self._placed.terms() if self._placed else None
         self.jobs: list[list[Request]] = []
 
     def handle(self, ledger: Ledger) -> Executor:
@@ -103,7 +103,7 @@ class _ClosedForms(ExactBackend):
         return self._terms[arm] if self._terms else super().terms(arm)
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
-        return self._circuits.refusal(arm, measurement) if self._circuits else None
+        return self._placed.refusal(arm, measurement) if self._placed else None
 
     def run(self, circuits: Sequence[Request]) -> list[Counts]:
         self.jobs.append(list(circuits))
@@ -132,7 +132,7 @@ class _ClosedForms(ExactBackend):
         observables: list[PauliSum | RewardTable] = []
         for arm, each in enumerate(rewards.observables):
             if self._real_readings:
-                shift = self._means[arm] - mean_of(self._setup.arm_set.sources[arm].angle())
+                shift = self._means[arm] - mean_of(self._setup.arms[arm].angle())
             else:
                 level = each.constant if isinstance(each, PauliSum) else each.values.mean()
                 shift = self._means[arm] - rewards.origin - level

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from qlearn.arms.strong_sources import IndexSource
+from qlearn.arms.strong_arms import IndexArm
 from qlearn.base import checks
 from qlearn.base.protocols import Arms, Estimator, Identifier, Standing
 from qlearn.base.views import ArmsView
@@ -101,7 +101,7 @@ class StrongSelection(Selection):
         if not (self._forced or strong):
             result = replace(result, method=self._single.name)
         uses = {name: queries + strong for name, queries in result.queries_per_arm.items()}
-        has_index = isinstance(session.setup.arm_set.sources[0], IndexSource)
+        has_index = isinstance(session.setup.arms[0], IndexArm)
         return StrongIdentification(
             **vars(result), strong_queries=strong, uses_per_oracle=None if has_index else uses
         )

@@ -1,8 +1,8 @@
 """Find the best arm, or the top m, with a stated confidence."""
 
-from qlearn.arms.arm_set import ArmSet, as_arm_set
+from qlearn.arms.arm_set import as_arm_set
 from qlearn.arms.strong import StrongOracle
-from qlearn.arms.strong_sources import sources_of
+from qlearn.arms.strong_arms import strong_arm_set
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base.checks import Seed
 from qlearn.base.progress import Progress
@@ -140,7 +140,7 @@ def top_arms(
     options = Options.among(locals())
     kind = Selection
     if isinstance(arms, StrongOracle):
-        arm_set, kind = ArmSet(arms.names, sources_of(arms), arms.scale), StrongSelection
+        arm_set, kind = strong_arm_set(arms), StrongSelection
     else:
         arm_set = as_arm_set(arms)
     setup = Setup(arm_set, options)

@@ -9,11 +9,10 @@ from support import entangled_mean, entangled_oracle, fits, setup_of
 import qlearn
 from qlearn import InputError, Oracle
 from qlearn.arms.arm_set import as_arm_set
-from qlearn.arms.sources import OracleSource
 
 
 def mean(oracle):
-    return np.sin(OracleSource(oracle).angle()) ** 2
+    return np.sin(as_arm_set([oracle]).arms[0].angle()) ** 2
 
 
 def tilt(angle=1.0):

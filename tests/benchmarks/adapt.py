@@ -17,7 +17,7 @@ from molecules import Exact, h4, lih
 
 import qlearn
 from qlearn.adapt.gradients import gradient_observables
-from qlearn.backends.state_vectors import reading_law
+from qlearn.backends.simulator import reading_law
 from qlearn.circuits.observables import pauli_sum
 from qlearn.methods.paired.grouping import pauli_terms
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from qlearn import phase
-from qlearn.backends.exact_search import exact_search
+from qlearn.backends.analytic import exact_search
 from qlearn.policies.maximum import find_maximum
 
 

@@ -68,7 +68,7 @@ def test_a_linear_function_of_means_is_honoured(function):
 def test_a_transform_that_changes_nothing_leaves_the_same_oracle():
     plain = node(lambda: qml.expval(qml.Z(1)))
     arms = as_arm_set([plain, T.split_non_commuting(plain), lambda: plain(), lambda: 1 * plain()])
-    assert len({source.fingerprint() for source in arms.sources}) == 1
+    assert len({arm.fingerprint() for arm in arms.arms}) == 1
 
 
 def collapsing():

@@ -14,9 +14,9 @@ from support import most_failures, setup_of
 
 import qlearn
 from qlearn import Amplified, Request, Tariff
+from qlearn.backends.analytic import AnalyticBackend
 from qlearn.backends.backend import JobRules, PreparedJob, SentJob
 from qlearn.backends.drivers.profiles import Limits
-from qlearn.backends.exact import ExactBackend
 from qlearn.base.angles import angle_of
 from qlearn.base.errors import JobLostError
 from qlearn.execution.billing import Billing
@@ -34,7 +34,7 @@ def gates(arm, measurement):
     return (3 + arm) * measurement.queries, 2 * measurement.queries - 1
 
 
-class Provider(ExactBackend):
+class Provider(AnalyticBackend):
     def __init__(self, tariff, equal_shots=True, interleaves=True, **limits):
         super().__init__(angle_of(MEANS), np.random.default_rng(0))
         self.tariff, self.limits, self.equal_shots = tariff, Limits(**limits), equal_shots

@@ -133,9 +133,9 @@ def test_two_runs_cannot_share_a_journal():
 KILLED = """
 import os, signal, sys
 import qlearn
-from qlearn.backends.exact import ExactBackend
+from qlearn.backends.analytic import AnalyticBackend
 
-run, left = ExactBackend.run, int(sys.argv[1])
+run, left = AnalyticBackend.run, int(sys.argv[1])
 
 def dying(self, requests):
     global left
@@ -145,7 +145,7 @@ def dying(self, requests):
     print(sum(request.queries for request in requests), flush=True)
     return run(self, requests)
 
-ExactBackend.run = dying
+AnalyticBackend.run = dying
 result = qlearn.best_arm([0.45, 0.5, 0.4], 1e-4, device="exact", journal="j")
 print(result.arm, result.status, result.queries, file=sys.stderr)
 """

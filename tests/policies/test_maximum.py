@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 from support import FALSE_ALARM, most_failures
 
 import qlearn
-from qlearn.backends.exact_search import exact_search
+from qlearn.backends.analytic import exact_search
 from qlearn.execution.choices import grover_search
 from qlearn.policies.maximum import find_maximum
 

@@ -8,8 +8,7 @@ from support import fits, most_failures, setup_of, shuffled
 
 import qlearn
 from qlearn import InputError, Oracle, StrongOracle
-from qlearn.arms.arm_set import ArmSet
-from qlearn.arms.strong_sources import sources_of
+from qlearn.arms.strong_arms import strong_arm_set
 from qlearn.base.measurements import Amplified, Qpe, Request, Tapered
 from qlearn.base.search import Search, Threshold
 from qlearn.base.views import ArmsView
@@ -34,9 +33,7 @@ def test_a_mirrored_arm_has_the_law_of_its_complement(shot, device):
 def test_a_mirrored_search_has_the_law_of_the_complements(device):
     means = np.array([0.1, 0.8, 0.45])
     oracle, search = StrongOracle(means), Search(3, Threshold(0.85, 4, 0.4), steps=1, share=0.1)
-    setup = Setup(
-        ArmSet(oracle.names, sources_of(oracle)), Options(device=device, noise="none", seed=0)
-    )
+    setup = Setup(strong_arm_set(oracle), Options(device=device, noise="none", seed=0))
     with setup.open({}) as session:
         (counts,) = ArmsView(session.arms, mirrored=True).measure([Request(3, search, 4000)])
     assert fits(counts, search.law(np.arcsin(np.sqrt(1 - means))))

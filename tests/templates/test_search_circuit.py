@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import qlearn
 from qlearn.arms.strong import StrongOracle
-from qlearn.arms.strong_sources import sources_of
+from qlearn.arms.strong_arms import strong_arm_set
 from qlearn.base.search import Search, Threshold
 from qlearn.circuits.gates import portable
 from qlearn.methods.strong import plans
@@ -60,12 +60,12 @@ CASES = {
 
 
 def circuit_law(oracle, search, rewrite=list):
-    builder = sources_of(oracle)[-1].builder()
-    tape = builder.tape(search, 1, False)
+    searched = strong_arm_set(oracle).arms[-1]
+    tape = searched.tape(search, 1, False)
     readout = qml.probs(wires=tape.measurements[0].wires)
-    device = qml.device("lightning.qubit", wires=builder.width(search))
+    device = qml.device("lightning.qubit", wires=searched.width(search))
     (law,) = qml.execute([qml.tape.QuantumScript(rewrite(tape.operations), [readout])], device)
-    outcomes = builder.outcomes(search, dict(enumerate(law)), None)
+    outcomes = searched.outcomes(search, dict(enumerate(law)), None)
     return [outcomes.get(outcome, 0) for outcome in range(len(oracle) + 1)]
 
 
@@ -73,14 +73,14 @@ def circuit_law(oracle, search, rewrite=list):
 def test_the_circuit_has_the_law_that_the_exact_backend_samples(case):
     build, means, search = CASES[case]
     oracle = build()
-    angles = sources_of(oracle)[-1].angle()
+    angles = strong_arm_set(oracle).arms[-1].angle()
     assert np.sin(angles) ** 2 == pytest.approx(means)
     assert circuit_law(oracle, search) == pytest.approx(search.law(angles), abs=1e-10)
 
 
 def test_the_law_survives_one_qubit_gates_and_cnot():
     oracle, search = StrongOracle([0.2, 0.5, 0.9]), Search(3, Threshold(0.9, 4, 0.6), 1, 0.2)
-    law = search.law(sources_of(oracle)[-1].angle())
+    law = search.law(strong_arm_set(oracle).arms[-1].angle())
     assert circuit_law(oracle, search, portable) == pytest.approx(law, abs=1e-10)
 
 
@@ -89,7 +89,7 @@ def test_the_queries_are_the_uses_of_each_oracle_in_the_gates(size, steps):
     turns = [MARKER, 2 * MARKER, 3 * MARKER]
     oracle = StrongOracle([qlearn.Oracle(qml.RX(turn, 0), flag=0) for turn in turns])
     search = Search(3, Threshold(0.7, size, 0.4), steps, 0.1)
-    gates = sources_of(oracle)[-1].builder().tape(search, 1, False).operations
+    gates = strong_arm_set(oracle).arms[-1].tape(search, 1, False).operations
     seen = [abs(float(value)) for gate in gates if "RX" in gate.name for value in gate.data]
     assert [seen.count(turn) for turn in turns] == [search.queries] * 3
 

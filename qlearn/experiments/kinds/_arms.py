@@ -10,7 +10,7 @@ import numpy as np
 
 from qlearn.arms.arm_set import ArmSet, as_arm_set
 from qlearn.arms.strong import StrongOracle
-from qlearn.arms.strong_sources import sources_of
+from qlearn.arms.strong_arms import strong_arm_set
 from qlearn.base import checks
 from qlearn.base.angles import mean_of
 from qlearn.base.checks import known_keys
@@ -64,18 +64,18 @@ def arms_instance(arms: Any, name: str | None = None) -> Instance:
     """By default it is named by its first means."""
     is_strong = isinstance(arms, StrongOracle)
     if is_strong:
-        arm_set = ArmSet(arms.names, sources_of(arms)[:-1], arms.scale)
+        arm_set = ArmSet(arms.names, strong_arm_set(arms).arms[:-1], arms.scale)
     else:
         arm_set = as_arm_set(arms)
         arms = dict(arms.items() if hasattr(arms, "items") else enumerate(arms))
-    means = [float(arm_set.in_units(mean_of(each.angle()))) for each in arm_set.sources]
-    devices = [each.device for each in arm_set.sources if each.device is not None]
+    means = [float(arm_set.in_units(mean_of(each.angle()))) for each in arm_set.arms]
+    devices = [each.device for each in arm_set.arms if each.device is not None]
     oracles = [] if is_strong else [each for each in arms.values() if hasattr(each, "original")]
     identity = {
         "strong": is_strong,
         "names": list(map(str, arm_set.names)),
         "range": list(map(float, arm_set.scale)),
-        "circuits": [(each.fingerprint(), each.device is None) for each in arm_set.sources],
+        "circuits": [(each.fingerprint(), each.device is None) for each in arm_set.arms],
         # On a noisy device, the wires and the gates as they were written matter too.
         "written": [
             repr((each.labels, each.is_laid_out, each.outline))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Request
@@ -83,6 +82,9 @@ class Demands:
             self._circuits += [
                 Request(owners[number], state.groups[g].measurement) for g in groups.tolist()
             ]
+        # Imported here, so that only runs that need it hold it in memory.
+        from scipy import sparse
+
         rows, columns, variances, falls = map(np.concatenate, zip(*entries, strict=True))
         shape = len(self._circuits), count
         self._variances = sparse.csr_array((variances, (rows, columns)), shape)

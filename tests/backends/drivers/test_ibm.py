@@ -330,7 +330,7 @@ class TestDeadCouplers:
         requests = [Request(0, shot, 10) for shot in (Amplified(1), Amplified(3), Fringe(3))]
         assert snapshot("Marrakesh").target["cz"][23, 24].error == 1
         with setup_of([oracle], "ibm.hardware", "none", budget=BUDGET).open({}) as session:
-            circuits = session.setup.circuits
+            circuits = session.setup.placed
             _, sent = circuits.targets[0].compile([circuits.task(each) for each in requests])
         service.circuits["unsent"] = sent
         assert max(self.errors(service)) < 0.5

@@ -5,7 +5,7 @@ import pytest
 from support import most_failures, shuffled
 
 import qlearn
-from qlearn.backends.exact import ExactBackend
+from qlearn.backends.analytic import AnalyticBackend
 from qlearn.base.angles import angle_of
 from qlearn.base.measurements import Amplified
 from qlearn.base.protocols import Goal, Tolerance
@@ -24,7 +24,7 @@ def run(means, m=1, **options):
     return qlearn.top_arms(means, m, **{"device": "exact", "seed": 0, "delta": SURE} | options)
 
 
-class Watched(ExactBackend):
+class Watched(AnalyticBackend):
     """Notes each request. It can refuse deep shots on some arms, and lose half of the shots."""
 
     def __init__(self, means, limits=None, is_lossy=False):

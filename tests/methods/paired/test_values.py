@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import most_failures, setup_of
 
 import qlearn
-from qlearn.arms.reward_builder import basis_gates
-from qlearn.backends.state_vectors import expectation, reading_law
+from qlearn.arms.reward_arms import basis_gates
+from qlearn.backends.simulator import expectation, reading_law
 from qlearn.base.rewards import PauliSum, Rewards
 from qlearn.methods.paired.grouping import pauli_terms
 from qlearn.methods.paired.values import ValueModel

@@ -1,11 +1,12 @@
-"""Outcomes drawn from the closed-form laws, for Monte Carlo work."""
+"""The device "exact": outcomes drawn from closed-form distributions. It needs no PennyLane."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request
@@ -29,20 +30,20 @@ def is_exact(device: object) -> bool:
     return isinstance(device, str) and device.strip().lower() == "exact"
 
 
-class ExactBackend(Backend):
+class AnalyticBackend(Backend):
     """An ideal device that knows each arm's angle θ and runs no circuit.
 
-    `readings` gives the law of a plain run of an arm with a reward, which θ does not tell.
+    `arms` tell the distribution of a plain run in another basis, which θ does not.
     """
 
     def __init__(
-        self,
-        angles: Sequence[Any],
-        rng: np.random.Generator,
-        readings: Callable[[int, Rotated], Floats] | None = None,
+        self, angles: Sequence[Any], rng: np.random.Generator, arms: Sequence[Arm] = ()
     ) -> None:
-        self._angles, self._readings = angles, readings
-        self._rng = rng
+        self._angles, self._rng, self._arms = angles, rng, arms
+
+    def add_arm(self, arm: Arm, qubits: Sequence[int] = ()) -> Sequence[int]:
+        self._angles, self._arms = [*self._angles, arm.angle()], [*self._arms, arm]
+        return ()
 
     def run(self, circuits: Sequence[Request]) -> list[Counts]:
         if len(circuits) < _MANY or not all(
@@ -58,10 +59,18 @@ class ExactBackend(Backend):
             success = math.sin(measurement.queries * self._angles[arm]) ** 2
             successes = int(self._rng.binomial(shots, success))
             return {0: shots - successes, 1: successes}
-        if self._readings and isinstance(measurement, Rotated):
-            law = self._readings(arm, measurement)
+        if isinstance(measurement, Rotated):
+            law = self._arms[arm].reading_law(measurement)
         else:
             law = measurement.law(self._angles[arm])
         counts = self._rng.multinomial(shots, law / law.sum())
         seen = np.flatnonzero(counts)
         return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
+
+
+def exact_search(marked: np.ndarray, steps: int, rng: np.random.Generator) -> int:
+    """One outcome of this many Grover steps from the uniform state."""
+    angle = math.asin(math.sqrt(np.count_nonzero(marked) / len(marked)))
+    is_hit = rng.random() < math.sin((2 * steps + 1) * angle) ** 2
+    candidates = np.flatnonzero(marked == is_hit)
+    return int(candidates[rng.integers(len(candidates))])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import ENTANGLED_WIRES, entangled, entangled_mean, entangled_oracle, fits, setup_of
 
 from qlearn import Amplified, Oracle, Qpe, Request, Tapered, templates
-from qlearn.arms.builders import OracleBuilder
+from qlearn.arms.arm_set import as_arm_set
 from qlearn.circuits.gates import portable
 from qlearn.questions.estimate import choose_estimator
 
@@ -53,7 +53,7 @@ def law_by_hand(measurement, angle):
 
 
 def law_of_circuit(oracle, measurement, device, form):
-    tape = OracleBuilder(oracle).tape(measurement, 1, matrices=form == "gates")
+    tape = as_arm_set([oracle]).arms[0].tape(measurement, 1, matrices=form == "gates")
     gates = portable(tape.operations) if form == "portable" else tape.operations
     analytic = qml.tape.QuantumScript(gates, [qml.probs(wires=tape.measurements[0].wires)])
     (law,) = qml.execute([analytic], qml.device(device))

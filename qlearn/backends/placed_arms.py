@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import cast
 
-from qlearn.backends import memory
+from qlearn.backends.arm import Arm
 from qlearn.backends.backend import JobRules, extrapolated
-from qlearn.backends.builder import Builder, ReadingBuilder
 from qlearn.backends.drivers.driver import Layout, Task
 from qlearn.backends.drivers.target import Target
-from qlearn.backends.simulator import law_of
+from qlearn.backends.simulator import law_of, most_wires, too_wide
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
@@ -22,20 +20,30 @@ _QUICK_WORK = 2e9
 _MOST_OPTIMISED = 20
 
 
-class ArmCircuits:
-    """Each arm has a builder of circuits and a target, which arms may share."""
+class PlacedArms:
+    """Each arm has a target, which arms may share."""
 
     def __init__(
-        self, builders: Sequence[Builder], targets: Sequence[Target], shortcut: bool = True
+        self, arms: Sequence[Arm], targets: Sequence[Target], shortcut: bool = True
     ) -> None:
-        self.builders = builders
-        self.targets = targets
+        self.arms, self.targets = list(arms), list(targets)
         #: Whether simulators may give laws in place of running every gate and shot.
         self.shortcut = shortcut
+        #: Whether plain runs are compiled as their authors' own would be. A journal may forbid it.
+        self.runs_originals = True
         #: Each arm's wires on its device. They are chosen once, when it first needs them.
         self.layouts: dict[int, Layout] = {}
         self.gate_counts = cache(self._gate_counts)
-        self._most_wires = {mixed: memory.most_wires(mixed) for mixed in (False, True)}
+        self._most_wires = {mixed: most_wires(mixed) for mixed in (False, True)}
+
+    def add(self, arm: Arm, layout: Layout) -> Layout:
+        """Place one more arm on the first arm's device: at `layout`, unless that is empty."""
+        target = self.targets[0]
+        layout = layout or _chosen_layout(arm, target)
+        self.layouts[len(self.arms)] = layout
+        self.arms.append(arm)
+        self.targets.append(target)
+        return layout
 
     def terms(self) -> list[JobRules]:
         """For each arm, by what is known of its device so far."""
@@ -55,27 +63,27 @@ class ArmCircuits:
 
     def amplitudes(self, arm: int, measurement: Measurement) -> int:
         """The work of a gate on a simulator, in updates of a state vector's entries."""
-        amplitudes = 2 ** self.builders[arm].width(measurement)
+        amplitudes = 2 ** self.arms[arm].width(measurement)
         # A density matrix takes far longer over each entry.
         return 30 * amplitudes**2 if self._is_mixed(arm) else amplitudes
 
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
-        profile, builder = self.targets[arm].profile, self.builders[arm]
+        profile, placed = self.targets[arm].profile, self.arms[arm]
         limits = self.targets[arm].limits
         remedy = "Use a smaller circuit or a larger device."
         if measurement.extra_wires:
             remedy = "Use the method 'shallow', which adds no qubits, or ask for less precision."
-        if limits.wires is not None and (wires := builder.width(measurement)) > limits.wires:
+        if limits.wires is not None and (wires := placed.width(measurement)) > limits.wires:
             return f"{wires} qubits are needed, and {profile.name} has {limits.wires}. {remedy}"
         most = self._most_wires[self._is_mixed(arm)]
         if self.has_image(arm, measurement) and not limits.gates:
-            return memory.too_wide(
-                builder.state_width, most, "Use a smaller circuit."
-            ) or memory.too_wide(1 + measurement.extra_wires, self._most_wires[False], remedy)
+            return too_wide(placed.state_width, most, "Use a smaller circuit.") or too_wide(
+                1 + measurement.extra_wires, self._most_wires[False], remedy
+            )
         holds_state = profile.local and profile.plugin != "lightning.tensor"
-        if holds_state and (reason := memory.too_wide(builder.width(measurement), most, remedy)):
+        if holds_state and (reason := too_wide(placed.width(measurement), most, remedy)):
             return reason
-        if (gates := builder.gate_count(measurement, profile.matrices)) > MAX_GATES:
+        if (gates := placed.gate_count(measurement, profile.matrices)) > MAX_GATES:
             return (
                 f"One circuit would have about {gates:,} gates, and the limit is {MAX_GATES:,}. "
                 "Ask for less precision, or use device='exact'."
@@ -101,47 +109,40 @@ class ArmCircuits:
 
     def runs_readily(self, arm: int, measurement: Measurement) -> bool:
         """Whether the circuit is allowed, and would not keep a simulator busy for long."""
-        profile, builder = self.targets[arm].profile, self.builders[arm]
+        profile, placed = self.targets[arm].profile, self.arms[arm]
         if self.refusal(arm, measurement):
             return False
         if self.has_image(arm, measurement):
             return True
-        work = self.amplitudes(arm, measurement) * builder.gate_count(measurement, profile.matrices)
+        work = self.amplitudes(arm, measurement) * placed.gate_count(measurement, profile.matrices)
         return not profile.local or work <= _QUICK_WORK
 
     def layout(self, arm: int) -> Layout:
         if arm not in self.layouts:
-            builder, target = self.builders[arm], self.targets[arm]
-            self.layouts[arm] = ()
-            if not target.ideal and builder.original:
-                plain = builder.tape(builder.plain_run, 1, matrices=False)
-                self.layouts[arm] = target.layout(Task(plain, (), builder.original))
+            self.layouts[arm] = _chosen_layout(self.arms[arm], self.targets[arm])
         return self.layouts[arm]
 
     def plain_chance(self, arm: int) -> float | None:
         """The exact chance that a plain run succeeds, if the device is a simulator that tells."""
         law = self.law(arm, Amplified(1))
-        return None if law is None else self.builders[arm].plain_chance(law)
+        return None if law is None else self.arms[arm].plain_chance(law)
 
     def law(self, arm: int, measurement: Measurement) -> Floats | None:
         """That of the wires which the circuit reads, if the device is a simulator that tells."""
         target = self.targets[arm]
         return law_of(self.task(Request(arm, measurement)), target) if target.tells_laws else None
 
-    def task(self, request: Request, runs_originals: bool = True) -> Task:
-        """`runs_originals` has plain runs compiled as their authors' own would be."""
-        return self._task(request, self.layout(request.arm), runs_originals)
+    def task(self, request: Request) -> Task:
+        # A journal that forbids originals began with no `Rotated` shots for these to match.
+        is_original = self.runs_originals or isinstance(request.measurement, Rotated)
+        return self._task(request, self.layout(request.arm), is_original)
 
-    def _task(self, request: Request, layout: Layout, runs_originals: bool) -> Task:
+    def _task(self, request: Request, layout: Layout, is_original: bool = True) -> Task:
         arm, measurement, shots = request
-        builder = self.builders[arm]
-        tape = builder.tape(measurement, shots, self.targets[arm].profile.matrices)
+        tape = self.arms[arm].tape(measurement, shots, self.targets[arm].profile.matrices)
         if isinstance(measurement, Fringe):
             return Task(tape, layout, fringe=measurement)
-        if isinstance(measurement, Rotated):
-            return Task(tape, layout, cast(ReadingBuilder, builder).rotated(measurement))
-        is_original = runs_originals and measurement == builder.plain_run
-        return Task(tape, layout, builder.original if is_original else None)
+        return Task(tape, layout, self.arms[arm].as_written(measurement) if is_original else None)
 
     def _is_mixed(self, arm: int) -> bool:
         return self.targets[arm].profile.plugin == "default.mixed"
@@ -155,4 +156,11 @@ class ArmCircuits:
 
     def _priced_task(self, arm: int, measurement: Measurement) -> Task:
         # Choosing a layout would connect to the provider, which a dry run must not do.
-        return self._task(Request(arm, measurement), self.layouts.get(arm, ()), True)
+        return self._task(Request(arm, measurement), self.layouts.get(arm, ()))
+
+
+def _chosen_layout(arm: Arm, target: Target) -> Layout:
+    """Empty where the wires cannot matter."""
+    if target.ideal or not arm.original:
+        return ()
+    return target.layout(Task(arm.tape(arm.plain_run, 1, matrices=False), (), arm.original))
