@@ -10,6 +10,7 @@ from support import ENTANGLED_WIRES, entangled, entangled_mean, entangled_oracle
 from qlearn import Amplified, Oracle, Qpe, Request, Tapered, templates
 from qlearn.arms.arm_set import as_arm_set
 from qlearn.circuits.gates import portable
+from qlearn.methods import loop
 from qlearn.questions.estimate import choose_estimator
 
 ANGLE = np.arcsin(np.sqrt(entangled_mean()))
@@ -120,7 +121,8 @@ def test_the_ledger_counts_the_oracles_uses_in_the_tapes(method, tmp_path):
 
     target.compile = counting
     with setup.open({}) as session:
-        choose_estimator(method, setup).function(session.arms, [0], 0.12, 0.1, session.rng)
+        estimator = choose_estimator(method, setup).function
+        loop.intervals(estimator, session.arms, [0], 0.12, 0.1, session.rng)
     assert sum(uses) == session.arms.spent > 0
 
 
