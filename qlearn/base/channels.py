@@ -8,9 +8,6 @@ from qlearn.base.io.toml import check
 
 _Chance = Annotated[float, check(checks.number, 0, 1)]
 
-#: What may be assumed of a device's noise, from the most to the least.
-NOISE_LEVELS = ("none", "decay", "any")
-
 
 @dataclass(frozen=True)
 class Channels:

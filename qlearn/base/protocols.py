@@ -11,6 +11,9 @@ from qlearn.base.measurements import Counts, Measurement, Request
 from qlearn.base.rewards import Rewards
 from qlearn.base.tariff import Prices
 
+#: What may be assumed of a device's noise, from the most to the least.
+NOISE_LEVELS = ("none", "decay", "any")
+
 Status = Literal[
     "separated",
     "within-tolerance",

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from qlearn.base import checks
-from qlearn.base.channels import NOISE_LEVELS
 from qlearn.base.errors import InputError
+from qlearn.base.protocols import NOISE_LEVELS
 
 #: What a guarantee rests on, by the method's noise tolerance.
 ASSUMPTIONS = {

@@ -16,11 +16,10 @@ from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
 from qlearn.base import checks
 from qlearn.base.angles import Floats, mean_of
-from qlearn.base.channels import NOISE_LEVELS
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, Measurement
 from qlearn.base.progress import Reporter, reporting
-from qlearn.base.protocols import Arms
+from qlearn.base.protocols import NOISE_LEVELS, Arms
 from qlearn.base.rewards import Rewards
 from qlearn.base.views import ArmsView
 from qlearn.execution.allowance import Allowance

@@ -13,9 +13,10 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, StrictBool
 
 from qlearn.base import checks
-from qlearn.base.channels import NOISE_LEVELS, Channels
+from qlearn.base.channels import Channels
 from qlearn.base.errors import InputError, MissingExtraError
 from qlearn.base.io.toml import check, located, read_toml, table_of, validated
+from qlearn.base.protocols import NOISE_LEVELS
 from qlearn.base.tariff import Tariff
 
 VERSION = 3
