@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 import pennylane as qml
 from cachetools import cached
-from qlearn.arms.builders import OracleBuilder
 from scipy.optimize import minimize
 
 import qlearn
+from qlearn.arms.arm_set import as_arm_set
 from qlearn.backends.backend import Backend
 from qlearn.backends.drivers.driver import Task
 from qlearn.base.angles import angle_of
@@ -151,19 +151,19 @@ class NoisyArm:
     """Called with a measurement, it gives the exact chance of a success."""
 
     def __init__(self, oracle, noise):
-        self.builder, self.noise = OracleBuilder(oracle), noise
+        self.ideal, self.noise = as_arm_set([oracle]).arms[0], noise
         self.width = oracle.standard(None).width
         self.idle_error = _relaxation(noise.idle, noise.idle)
         self._gates = {}
 
     def tape(self, shot):
-        tape = self.builder.tape(shot, 1, matrices=False)
+        tape = self.ideal.tape(shot, 1, matrices=False)
         return Task(tape, fringe=shot if isinstance(shot, Fringe) else None).twirled()
 
     def __call__(self, shot):
         tape = self.tape(shot)
         law = self.law(tape.operations, tape.measurements[0].wires)
-        return chance_of_success(self.builder, shot, law)
+        return chance_of_success(self.ideal, shot, law)
 
     def law(self, gates, measured):
         state = _ground(self.width)
@@ -206,8 +206,8 @@ class FakeBackendArm:
     def __init__(self, oracle, backend):
         from support import setup_of
 
-        self._circuits = setup_of([oracle], backend, "decay").circuits
-        self.builder, self._model = self._circuits.builders[0], _noise_model(backend)
+        self._placed = setup_of([oracle], backend, "decay").placed
+        self.ideal, self._model = self._placed.arms[0], _noise_model(backend)
         self._gates = {}
 
     def __call__(self, shot):
@@ -225,11 +225,11 @@ class FakeBackendArm:
             state = self._gates[key] @ state
         readers = list(map(self.reader, measured))
         law = _read(state, len(used), list(map(used.index, measured)), readers)
-        return chance_of_success(self.builder, shot, law)
+        return chance_of_success(self.ideal, shot, law)
 
     def compiled(self, shot):
-        task = self._circuits.task(qlearn.Request(0, shot))
-        return self._circuits.targets[0].driver._compiler.compile(task, is_noisy=True)
+        task = self._placed.task(qlearn.Request(0, shot))
+        return self._placed.targets[0].driver._compiler.compile(task, is_noisy=True)
 
     def gates(self, shot):
         return [_native_gate(step) for step in self.compiled(shot).data if step.name != "measure"]
@@ -294,8 +294,8 @@ def _noise_model(backend):
     return NoiseModel.from_backend(backend)
 
 
-def chance_of_success(builder, shot, law):
-    return float(law @ [builder.outcomes(shot, {bits: 1}, None)[1] for bits in range(len(law))])
+def chance_of_success(ideal, shot, law):
+    return float(law @ [ideal.outcomes(shot, {bits: 1}, None)[1] for bits in range(len(law))])
 
 
 @cache

@@ -137,7 +137,7 @@ class _Average:
             outcome = np.eye(2 ** len(bits))[int("".join(map(str, bits)), 2)]
             given = dict(zip(measured, bits, strict=True))
             each = [row[given.get(wire, 0)] for wire, row in zip(self._wires, rows, strict=True)]
-            success = chance_of_success(self._arm.builder, shot, outcome)
+            success = chance_of_success(self._arm.ideal, shot, outcome)
             total = total + success * reduce(np.multiply.outer, each)
         return total
 

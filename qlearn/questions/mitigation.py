@@ -9,14 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from qlearn.backends.drivers.provider import ProviderDriver
 from qlearn.base import checks
 from qlearn.base.angles import RIGHT_ANGLE
 from qlearn.base.errors import InputError, OutOfBudgetError
 from qlearn.base.measurements import Counts, Fringe, Request
 from qlearn.base.protocols import Arms, Goal, Standing
 from qlearn.base.views import ArmsView
-from qlearn.circuits.gates import gate_counts
 from qlearn.methods import loop
 from qlearn.methods.mitigated import model
 from qlearn.methods.mitigated.design import COMFORT
@@ -59,15 +57,14 @@ class MitigatedQuestion(Question[_Result]):
                 f"mitigate needs shots of at least {_FEWEST_DEPTHS} queries, and the limit is "
                 f"{setup.max_depth}. Raise max_depth, or the profile's limit on depth."
             )
-        if len(setup.arm_set.sources) > len(setup.arm_set.names):
+        if len(setup.arms) > len(setup.arm_set.names):
             raise InputError("mitigate takes separate oracles. Give those, not a StrongOracle.")
         if setup.ranking.is_signed:
             raise InputError(
                 'mitigate cannot rank rewards of both signs by "magnitude". Find the "highest" and '
                 'the "lowest", and compare the two.'
             )
-        oracles = (getattr(source, "oracle", None) for source in setup.arm_set.sources)
-        if setup.noise != "none" and any(getattr(each, "encoded", None) for each in oracles):
+        if setup.noise != "none" and setup.rewards and setup.rewards.is_encoded:
             raise InputError(
                 "mitigate cannot take this observable: its Grover steps need a block encoding, "
                 "whose many gates leave no signal on a noisy device. Turn its terms into the Z "
@@ -99,12 +96,12 @@ class MitigatedQuestion(Question[_Result]):
 
     def guessed_decays(self, two_qubit_error: float | None) -> list[float]:
         """For a dry run, each arm's decay: the sum of the errors of one query's gates."""
+        from qlearn.circuits.gates import gate_counts
+
         error = _USUAL_ERROR if two_qubit_error is None else two_qubit_error
         error, decays = checks.number("two_qubit_error", error, 0, 1), []
-        for builder in self.setup.builders:
-            plain, deeper = (
-                gate_counts(builder.tape(Fringe(n), 1, False).operations) for n in (1, 3)
-            )
+        for arm in self.setup.arms:
+            plain, deeper = (gate_counts(arm.tape(Fringe(n), 1, False).operations) for n in (1, 3))
             one, two = np.subtract(deeper, plain) / 2
             decays.append(float(error * (two + _ONE_QUBIT_SHARE * one)))
         return decays
@@ -118,6 +115,8 @@ class MitigatedQuestion(Question[_Result]):
     def answer(self, **more_settings: Any) -> _Result:
         # Asking for the compiler may connect, so a dry run does not come to this.
         for target in self.setup.distinct if self._twirl else ():
+            from qlearn.backends.drivers.provider import ProviderDriver
+
             if isinstance(target.driver, ProviderDriver) and target.driver.compiler is None:
                 raise InputError(
                     f"{target.profile.name} would compile the circuits itself, which can undo the "

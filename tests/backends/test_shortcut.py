@@ -22,7 +22,7 @@ from support import (
 
 import qlearn
 from qlearn import Amplified, Oracle, Qpe, Request, Tapered
-from qlearn.backends import image, shortcut
+from qlearn.backends import shortcut
 from qlearn.backends.simulator import Simulator, law_of
 from qlearn.base.windows import slepian
 from qlearn.circuits.circuit import Circuit
@@ -41,23 +41,25 @@ def at_once(monkeypatch):
 
 
 def law_with_every_gate(oracle, measurement):
-    builder = setup_of([oracle], "lightning.qubit").builders[0]
-    tape = builder.tape(measurement, 1, True)
+    arm = setup_of([oracle], "lightning.qubit").arms[0]
+    tape = arm.tape(measurement, 1, True)
     readout = qml.probs(wires=tape.measurements[0].wires)
     (law,) = qml.execute(
         [tape.copy(measurements=[readout], shots=None)], qml.device("default.qubit")
     )
     if measurement == Amplified(1):
-        return np.array([1 - builder.plain_chance(law), builder.plain_chance(law)])
-    outcomes = builder.outcomes(measurement, dict(enumerate(law)), None)
+        return np.array([1 - arm.plain_chance(law), arm.plain_chance(law)])
+    outcomes = arm.outcomes(measurement, dict(enumerate(law)), None)
     return np.array([outcomes[outcome] for outcome in range(len(outcomes))])
 
 
 def law_on_the_image(angle, measurement, device="lightning.qubit"):
     simulator = Simulator(setup_of([0.5], device).targets[0])
     if isinstance(measurement, Amplified):
-        return simulator.run(image.amplified(np.array([angle]), measurement.queries)).ravel()
-    return simulator.run(image.phase_estimation(angle, measurement))
+        return simulator.run(
+            shortcut.amplified_image(np.array([angle]), measurement.queries)
+        ).ravel()
+    return simulator.run(shortcut.phase_estimation_image(angle, measurement))
 
 
 def qaoa(nodes, turn):
@@ -81,7 +83,7 @@ class TestOneLaw:
     def test_the_image_has_the_law_of_every_gate(self, kind, measurement, device):
         oracle = ORACLES[kind]()
         setup = setup_of([oracle], device)
-        angle = setup.builders[0].angle(Simulator(setup.targets[0]))
+        angle = setup.arms[0].angle(Simulator(setup.targets[0]))
         law = law_on_the_image(angle, measurement, device)
         assert law == pytest.approx(law_with_every_gate(oracle, measurement), abs=1e-9)
 
@@ -180,12 +182,12 @@ def test_a_strong_oracle_of_many_arms_needs_no_wide_circuit():
 @pytest.mark.parametrize("measurement", [Amplified(1), Amplified(2)], ids=repr)
 def test_a_noisy_simulators_law_is_that_of_its_shots(device, measurement):
     setup = setup_of([entangled_oracle()], device, "none")
-    target, task = setup.targets[0], setup.circuits.task(Request(0, measurement, 30_000))
+    target, task = setup.targets[0], setup.placed.task(Request(0, measurement, 30_000))
     (counts,) = target.send(target.compile([task]), np.random.default_rng(0)).results()
     counts = {int(bits, 2): count for bits, count in counts.items()}
     assert fits(counts, law_of(task, target))
     ideal = setup_of([entangled_oracle()], "default.qubit")
-    assert not fits(counts, law_of(ideal.circuits.task(Request(0, measurement)), ideal.targets[0]))
+    assert not fits(counts, law_of(ideal.placed.task(Request(0, measurement)), ideal.targets[0]))
 
 
 def test_a_steady_noisy_simulator_runs_each_circuit_once(at_once):

@@ -51,7 +51,7 @@ def rival(arm, mean, scales, price=None):
 
     Both are told the true readout error. They get `SHOTS` shots, or as many as `price` pays for.
     """
-    tape = arm.builder.tape(Fringe(1), 1, False)
+    tape = arm.ideal.tape(Fringe(1), 1, False)
     plain = qml.tape.QuantumScript(portable(tape.operations))
     circuits = [portable(qml.noise.fold_global(plain, scale)[0][0].operations) for scale in scales]
     chances = np.array([arm.law(each, tape.measurements[0].wires)[1] for each in circuits])

@@ -62,5 +62,5 @@ def test_routed_pieces_repeat_on_the_same_qubits_and_keep_the_law():
         assert all(backend.target.instruction_supported(*s) for s in steps if s[0] != "barrier")
         read = [qubits[0] for name, qubits in steps if name == "measure"]
         law = Statevector(circuit.remove_final_measurements(False)).probabilities(read[::-1])
-        chance = law @ [arm.builder.outcomes(shot, {bits: 1}, None)[1] for bits in range(len(law))]
+        chance = law @ [arm.ideal.outcomes(shot, {bits: 1}, None)[1] for bits in range(len(law))]
         assert chance == pytest.approx(shot.law(angle_of(entangled_mean()))[1])

@@ -85,7 +85,7 @@ def test_the_shortcut_draws_from_each_twirl_s_own_distribution(tmp_path):
     backend = setup.backend(np.random.default_rng(0))
     drawn = np.array([counts[1] for counts in backend.run(requests)]) / shots
     assert backend.shortcuts
-    sent = DeviceBackend(setup.circuits, np.random.default_rng(1)).run(requests)
+    sent = DeviceBackend(setup.placed, np.random.default_rng(1)).run(requests)
     error = 4.5 * np.sqrt(0.5 / shots)
     assert np.abs(drawn - [counts[1] / shots for counts in sent]).max() < error < np.ptp(drawn) / 2
 
