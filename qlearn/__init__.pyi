@@ -64,6 +64,8 @@ from .questions.play import play as play
 from .questions.results import Estimate as Estimate
 from .questions.results import Identification as Identification
 from .questions.strong import StrongIdentification as StrongIdentification
+from .questions.threshold import ThresholdResult as ThresholdResult
+from .questions.threshold import threshold as threshold
 from .questions.top_arms import best_arm as best_arm
 from .questions.top_arms import top_arms as top_arms
 

@@ -200,6 +200,27 @@ class Goal:
     estimator: Callable[..., Sequence[Interval]] = _no_estimator
 
 
+class Cutoff(NamedTuple):
+    """Place each mean beside `threshold`, and err with probability at most `delta`."""
+
+    threshold: float
+    #: A mean from `low` to `high` may be called tied.
+    low: float
+    high: float
+    delta: float
+
+    def verdicts(self, lower: Floats, upper: Floats) -> Any:
+        """For each interval: "above", "below", "tied" or "undecided"."""
+        is_within = (self.low <= lower) & (upper <= self.high)
+        cases = [lower > self.threshold, upper < self.threshold, is_within]
+        return np.select(cases, ["above", "below", "tied"], "undecided")
+
+    def status(self, lower: Floats, upper: Floats) -> Status | None:
+        if "undecided" in (verdicts := self.verdicts(lower, upper)):
+            return None
+        return "within-tolerance" if "tied" in verdicts else "separated"
+
+
 @dataclass(frozen=True)
 class Standing:
     """What an identifier believes after a round.

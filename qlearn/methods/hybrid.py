@@ -12,22 +12,27 @@ import numpy as np
 
 from qlearn.base.angles import Floats, Indices, angle_of
 from qlearn.base.measurements import Request
-from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
+from qlearn.base.protocols import Arms, Cutoff, Goal, Job, Standing, Tolerance
 from qlearn.base.views import ArmsView
 from qlearn.methods import loop, magnitude
 from qlearn.methods.amplified import race as amplified
+from qlearn.methods.amplified.threshold import ShallowTest
 from qlearn.methods.loop import Method, OnView
 from qlearn.methods.paired.allocation import GroupShots
 from qlearn.methods.paired.budget import BudgetedValues
 from qlearn.methods.paired.race import PairedRace
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.stopping import PairedDecision
+from qlearn.methods.paired.threshold import ValueTest
 from qlearn.methods.paired.values import GoodEnough, ValueModel
+from qlearn.methods.threshold import Aims, ThresholdTest
 
 # Before any data, the gaps are taken to be this share of the range.
 _FIRST_GAP = 0.1
 # The first job aims at the first share of the quantum route's price, and may cost the second.
 _LOOK, _DEAREST_LOOK = 0.1, 0.3
+# A threshold's look has this many shots in each circuit at least.
+_LEAST_LOOK = 50
 # Where that price is less than this many fees, a look costs more than it could save.
 _FEES = 3
 # Plain runs may be left these shares of the open comparisons, easiest first.
@@ -206,6 +211,51 @@ class _AmplifiedRest(OnView):
         return magnitude.folded(whole, goal.m) if self._rewards.by_magnitude else whole
 
 
+def threshold_test(arms: Arms, cutoff: Cutoff, rng: np.random.Generator) -> Method:
+    return HybridTest(arms, cutoff, rng) if arms.rewards else ShallowTest(arms, cutoff, rng)
+
+
+class HybridTest(ThresholdTest):
+    """Takes the cheaper route for each job. An arm's interval is what both routes allow."""
+
+    def __init__(self, arms: Arms, cutoff: Cutoff, rng: np.random.Generator) -> None:
+        super().__init__(arms, cutoff)
+        half = cutoff._replace(delta=cutoff.delta / 2)
+        self._plain, self._amplified = ValueTest(arms, half), ShallowTest(arms, half, rng)
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        plain, amplified = np.array(self._plain.estimates()), self._amplified.estimates()
+        means, variances = np.where(plain[1] < amplified[1], plain, amplified)
+        return means, variances
+
+    def plan(self, aims: Aims) -> list[Request]:
+        errors = np.sqrt(np.minimum(aims.variances, _FIRST_GAP**2))
+        gaps = np.hypot(np.nanmin(np.abs(aims.means - aims.targets), axis=0), errors)
+        slopes = 2 * np.sqrt(np.maximum(aims.means * (1 - aims.means), gaps / 4))
+        delta = self._cutoff.delta / (4 * len(self._arms))
+        quantum = amplified_price(self._arms, aims.arms, 2 * gaps / slopes, delta, jobs=1)
+        prices, (allocation, need) = self._plain.prices, self._plain.to_finish(aims)
+        need = max(need, prices.least_size(*allocation.mix, math.inf))
+        if (whole := prices.price(allocation.requests(need, prices))) < quantum:
+            return self._plain.plan(aims)
+        if np.isinf(self._plain.estimates()[1][aims.arms]).any():
+            # Until plain runs have shown the variance, their forecast is for the worst case.
+            look = allocation.requests(need * _LOOK * quantum / whole, prices, _LEAST_LOOK)
+            if prices.price(look) < _DEAREST_LOOK * quantum:
+                return self._arms.affordable(look) or self._amplified.plan(aims)
+        return self._amplified.plan(aims)
+
+    def reads(self, request: Request) -> bool:
+        return self._plain.reads(request) or self._amplified.reads(request)
+
+    def tell(self, job: Job) -> None:
+        for route in self._plain, self._amplified:
+            if own := [at for at, each in enumerate(job.requests) if route.reads(each)]:
+                route.tell(Job([job.requests[at] for at in own], [job.counts[at] for at in own]))
+        (lower, upper), other = self._plain.bounds, self._amplified.bounds
+        self.bounds = np.sort([np.maximum(lower, other[0]), np.minimum(upper, other[1])], axis=0)
+
+
 # These forecast the amplified route's cost. They were fitted to `shallow` on random instances.
 # An arm at a gap g takes about (ln(1/δ) + this)/g queries, in shots that are this deep, over g.
 # Where no shot may be deeper than D, and gD < 1, it takes 1/gD times as many.
@@ -215,7 +265,9 @@ _JOBS = 2
 _ERROR = 4.0
 
 
-def amplified_price(arms: Arms, which: Indices, gaps: Floats, delta: float) -> float:
+def amplified_price(
+    arms: Arms, which: Indices, gaps: Floats, delta: float, jobs: int = _JOBS
+) -> float:
     """The price of telling each of the arms `which` from a mean that is its gap away."""
     if not len(which):
         return 0.0
@@ -223,7 +275,7 @@ def amplified_price(arms: Arms, which: Indices, gaps: Floats, delta: float) -> f
     depths = np.clip(_DEPTH / gaps, 1, arms.max_depth)
     queries = (_SEARCH_NATS - math.log(delta)) / gaps / np.minimum(gaps * arms.max_depth, 1)
     shots = (queries * (query + shot / depths)).sum()
-    return float(max(_JOBS * (job.max() + circuit.sum()) + shots, _JOBS * least_job.max()))
+    return float(max(jobs * (job.max() + circuit.sum()) + shots, jobs * least_job.max()))
 
 
 def amplified_variance(arms: Arms, entrants: int) -> float:

@@ -89,6 +89,13 @@ IDENTIFIERS = Family(
         "kl-lucb": ("papers.kl_lucb:identify", "any"),
     }
 )
+THRESHOLDS = Family(
+    {
+        "shallow": ("amplified.threshold:ShallowTest", "none"),
+        "classical": ("paired.threshold:plain_test", "any"),
+        "hybrid": ("hybrid:threshold_test", "none"),
+    }
+)
 FIXED_BUDGET = Family(
     {
         "shallow": ("amplified.race:choose", "none"),

@@ -1,5 +1,6 @@
 from .budget import plot_best_guess as plot_best_guess
 from .intervals import plot_estimate as plot_estimate
+from .intervals import plot_threshold as plot_threshold
 from .offloading import regret_curves as regret_curves
 from .phase import sigma_profiles as sigma_profiles
 from .phase import sigma_slope as sigma_slope

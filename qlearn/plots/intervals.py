@@ -1,10 +1,14 @@
-"""One estimate and its confidence interval."""
+"""Estimates with their confidence intervals."""
 
 from matplotlib.axes import Axes
 
+from qlearn.base.text import arm_label
 from qlearn.plots import style
-from qlearn.plots.labels import legible
+from qlearn.plots.labels import legible, short
 from qlearn.questions.results import Estimate, confidence, decimals
+from qlearn.questions.threshold import ThresholdResult
+
+_MARKERS = {"above": "^", "below": "v", "tied": "s", "undecided": "o"}
 
 
 @legible
@@ -33,4 +37,39 @@ def plot_estimate(result: Estimate, ax: Axes | None = None) -> Axes:
     ax.set_ylim(row + 0.6, -0.7)
     ax.margins(x=0.3)
     ax.grid(False, axis="y")
+    return ax
+
+
+@legible
+def plot_threshold(result: ThresholdResult, ax: Axes | None = None) -> Axes:
+    """The intervals of the 20 arms nearest to the threshold, and the band in which a mean is tied.
+
+    Args:
+        result: What `threshold` returned.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    >>> ax = qlearn.plots.plot_threshold(qlearn.threshold([0.3, 0.6], 0.5, device="exact", seed=1))
+    """
+    shown, count, level = result.shown(), len(result.estimates), result.threshold
+    title = f"{result.status}, with {confidence(result.delta)}"
+    if len(shown) < count:
+        title += f": the nearest {len(shown)} of {count:,} arms"
+    label = f"{short(result.quantity or 'mean')}, with its interval"
+    ax = style.axes(ax, label, "", title, height=1.9 + 0.28 * len(shown))
+    ax.axvspan(level - result.tolerance, level + result.tolerance, color=style.GREY, alpha=0.3)
+    ax.axvline(level, color="black", linewidth=1, label=f"threshold {level:.12g}")
+    for index, (verdict, marker) in enumerate(_MARKERS.items()):
+        if rows := {row: name for row, name in enumerate(shown) if shown[name] == verdict}:
+            colour = style.series(index)["color"]
+            lower, upper = zip(*(result.intervals[name] for name in rows.values()), strict=True)
+            ax.hlines(list(rows), lower, upper, color=colour)
+            values = [result.estimates[name] for name in rows.values()]
+            ax.plot(values, list(rows), marker, color=colour, label=verdict)
+    ax.set_yticks(range(len(shown)), [short(arm_label(name)) for name in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.grid(False, axis="y")
+    style.outside_legend(ax)
     return ax

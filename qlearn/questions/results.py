@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ROWS_SHOWN = 20
 #: The two quantities that a run can be about.
 NOISELESS, ON_DEVICE = "noiseless mean", "mean on the device"
-_NOTHING_RAN = (
+NOTHING_RAN = (
     "out-of-budget: the limits did not pay for a first job, so nothing ran and there is no "
     "guarantee. Raise max_cost or budget."
 )
@@ -98,23 +98,16 @@ class Run(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankedRun(Run):
-    """A run that ranks its arms.
+class TabledRun(Run):
+    """A run that reports on each of its arms.
 
     Attributes:
-        rank: Which means count as the best: "highest", "lowest" or "magnitude".
         quantity: What the means are of, such as a table's heading. None stands for "mean".
         queries_per_arm: By arm, the queries that it was given.
     """
 
-    rank: Rank = "highest"
     quantity: str | None = None
     queries_per_arm: dict[Hashable, int] = field(repr=False)
-
-    @property
-    def criterion(self) -> str:
-        """What the best arm has, such as "lowest mean"."""
-        return superlative(self.rank, printable(self.quantity or "mean"))
 
     @abstractmethod
     def table(self) -> list[tuple[str, ...]]:
@@ -138,6 +131,42 @@ class RankedRun(Run):
     def _not_shown(self, shown: int) -> list[str]:
         hidden = len(self.queries_per_arm) - shown
         return [f"... and {hidden:,} more arms"] if hidden else []
+
+    def _rows(
+        self,
+        marks: Mapping[Hashable, str],
+        estimates: Mapping[Hashable, float],
+        intervals: Mapping[Hashable, tuple[float, float]],
+        digits: int,
+    ) -> list[tuple[str, ...]]:
+        """A table of the arms in `marks`, with their intervals."""
+        rows: list[tuple[str, ...]] = [("arm", "", "estimate", "interval", "queries")]
+        return rows + [
+            (
+                printable(name),
+                mark,
+                f"{estimates[name]:.{digits}f}",
+                "[{:.{n}f}, {:.{n}f}]".format(*intervals[name], n=digits),
+                f"{self.queries_per_arm[name]:,}",
+            )
+            for name, mark in marks.items()
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankedRun(TabledRun):
+    """A run that ranks its arms.
+
+    Attributes:
+        rank: Which means count as the best: "highest", "lowest" or "magnitude".
+    """
+
+    rank: Rank = "highest"
+
+    @property
+    def criterion(self) -> str:
+        """What the best arm has, such as "lowest mean"."""
+        return superlative(self.rank, printable(self.quantity or "mean"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,7 +194,7 @@ class Estimate(Run):
     def verdict(self) -> str:
         """What the run found, in a sentence or two."""
         if self.status == "out-of-budget" and not self.queries:
-            return _NOTHING_RAN
+            return NOTHING_RAN
         found = f"Estimate {self._figures()} with {confidence(self.delta)}."
         if self.status == "out-of-budget":
             return f"{found}\nThe budget ran out before the interval reached ±{self.epsilon:g}."
@@ -254,19 +283,19 @@ class Identification(RankedRun):
         )
 
     def verdict(self) -> str:
-        chosen = _listed(self.arms)
+        chosen = listed_arms(self.arms)
         if self.status == "out-of-budget" and not self.queries:
-            return _NOTHING_RAN
+            return NOTHING_RAN
         if self.status == "out-of-budget":
             return (
                 f"out-of-budget: the budget ended the run, so there is no guarantee. The best "
                 f"guess for the {self.criterion} is {chosen}; still in the running: "
-                f"{_listed(self.contenders)}."
+                f"{listed_arms(self.contenders)}."
             )
         if self.status == "undecided":
             return (
                 f"undecided: the counts so far do not show which has the {self.criterion}, with "
-                f"{confidence(self.delta)}. Still in the running: {_listed(self.contenders)}."
+                f"{confidence(self.delta)}. Still in the running: {listed_arms(self.contenders)}."
             )
         if self.status == "separated":
             claim = "has" if len(self.arms) == 1 else f"are the {len(self.arms)} with"
@@ -276,7 +305,7 @@ class Identification(RankedRun):
         return (
             f"within-tolerance: for the {self.criterion}, no other arm beats {chosen} by more "
             f"than {self.tolerance:.3g}, with {confidence(self.delta)}. "
-            f"Too close to tell apart: {_listed(self.contenders)}."
+            f"Too close to tell apart: {listed_arms(self.contenders)}."
         )
 
     def table(self) -> list[tuple[str, ...]]:
@@ -287,17 +316,8 @@ class Identification(RankedRun):
         marks = dict.fromkeys(self.contenders, "contender")
         if self.queries:
             marks |= dict.fromkeys(self.arms, "chosen")
-        rows: list[tuple[str, ...]] = [("arm", "", "estimate", "interval", "queries")]
-        return rows + [
-            (
-                printable(name),
-                marks.get(name, ""),
-                f"{self.estimates[name]:.{digits}f}",
-                "[{:.{n}f}, {:.{n}f}]".format(*self.intervals[name], n=digits),
-                f"{self.queries_per_arm[name]:,}",
-            )
-            for name in shown
-        ]
+        marks = {name: marks.get(name, "") for name in shown}
+        return self._rows(marks, self.estimates, self.intervals, digits)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The evidence against each rival, and where the cost went. See `plots.plot_history`."""
@@ -316,7 +336,7 @@ def confidence(delta: float) -> str:
     return f"confidence {100 * (1 - delta):.8g}%" if delta >= 1e-6 else f"confidence 1 - {delta:g}"
 
 
-def _listed(names: tuple[Hashable, ...]) -> str:
+def listed_arms(names: tuple[Hashable, ...]) -> str:
     shown = [arm_label(name) for name in names[:10]]
     return ", ".join(shown) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
 

@@ -40,8 +40,8 @@ _LATE_BATCHES_PER_SCALE = 3.0
 # No arm can rule out the angles next to its own estimate. This share of a gap lies so close to one
 # of its two arms that the other has to rule it out.
 _LEFT_TO_RIVALS = 0.5
-# Stands for −∞ at the angles which an arm need not rule out.
-_NO_DEFICIT = -100.0
+#: Stands for −∞ at the angles which an arm need not rule out.
+NO_DEFICIT = -100.0
 # With this many undecided arms, the grid is kept no finer than a typical one needs.
 _MANY_ARMS = 50
 # In a job that is sized by its fee, an arm gets at least this part of an even share.
@@ -126,17 +126,10 @@ class Allocator:
             ease = np.clip(deficits[others].max(initial=0) - deficits[arms], 0, None)
             ease[np.isin(arms, decision.leaders)] = 0
             allowances = _levelled(spent[arms], weights / (1 + ease / _EASE_NATS), size)
-            gaps = np.maximum(own.gaps[arms], _FIRST_GAP * _ZOOM**-self._batches)
-            nats = decision.deficits[arms] + surplus[arms] + _SPARE_NATS
-            information = 4 * nats * np.sqrt(weights) / gaps**2
+            nats = decision.deficits[arms] + surplus[arms]
+            information = np.sqrt(weights) * self._information(own.gaps[arms], nats)
         else:
-            extra = math.log(len(spent)) ** 2
-            # Among very many arms, the first leaders are poor arms with lucky outcomes. Refuting
-            # each takes a small batch, and counting those as late would nearly double the queries.
-            if len(spent) <= VERY_MANY:
-                extra = min(extra, _MOST_EXTRA_BATCHES)
-            on_time = _BATCHES_PER_E_FOLD * math.log(spent.sum()) + extra
-            batch_scale = 1 + max(self._batches - on_time, 0) / _LATE_BATCHES_PER_SCALE
+            batch_scale = self._scale_if_late()
             growth = is_rechecked * _GROWTH * batch_scale
             for side, trails in self._sides_due(leaders, others, lag, batch_scale):
                 least = urgency[side].max(initial=-np.inf) - _URGENCY_WINDOW * batch_scale
@@ -159,6 +152,37 @@ class Allocator:
         if len(others) >= _MANY_ARMS:
             typical = int(others[np.argsort(spent[others])[len(others) // 2]])
         return Allocation(arms, by_edge, allowances, batch_scale, typical, information, rows)
+
+    def allocate_apart(
+        self, arms: Indices, gaps: Floats, deficits: Floats, rows: Indices
+    ) -> Allocation:
+        """For arms that are each tested against a known angle, which is their gap away.
+
+        `rows` has each arm's row of `deficits`.
+        """
+        spent, nats = self._spent[arms] + 1, deficits.max(axis=1).clip(0)[rows]
+        size, information = self._pricing.job_size(self._spent.sum()), None
+        if (batch_scale := size / allowance(spent).sum()) > 1:
+            allowances = _levelled(spent, 1 / (1 + (nats.max() - nats) / _EASE_NATS), size)
+            information = self._information(gaps, nats)
+        else:
+            batch_scale = self._scale_if_late()
+            allowances = allowance(spent, min(_GROWTH * batch_scale, _GROWTH_RANGE[1]))
+        typical = int(arms[np.argsort(spent)[len(arms) // 2]]) if len(arms) >= _MANY_ARMS else None
+        return Allocation(arms, deficits, allowances, batch_scale, typical, information, rows)
+
+    def _information(self, gaps: Floats, nats: Floats) -> Floats:
+        """About the Fisher information with which a job would make up these deficits."""
+        return 4 * (nats + _SPARE_NATS) / np.maximum(gaps, _FIRST_GAP * _ZOOM**-self._batches) ** 2
+
+    def _scale_if_late(self) -> float:
+        extra = math.log(len(self._spent)) ** 2
+        # Among very many arms, the first leaders are poor arms with lucky outcomes. Refuting
+        # each takes a small batch, and counting those as late would nearly double the queries.
+        if len(self._spent) <= VERY_MANY:
+            extra = min(extra, _MOST_EXTRA_BATCHES)
+        on_time = _BATCHES_PER_E_FOLD * math.log((self._spent + 1).sum()) + extra
+        return 1 + max(self._batches - on_time, 0) / _LATE_BATCHES_PER_SCALE
 
     def _sides_due(
         self, leaders: Indices, others: Indices, lag: float, batch_scale: float
@@ -223,4 +247,4 @@ class _OwnDeficits:
     def deficits_at_edges(self, arms: Indices) -> Floats:
         edges, deficits = self._edges, self._decision.deficits_at_edges(arms)
         is_own = (edges >= self._starts[arms, None]) & (edges <= self._stops[arms, None])
-        return np.where(is_own, np.maximum(deficits, _NO_DEFICIT), _NO_DEFICIT)
+        return np.where(is_own, np.maximum(deficits, NO_DEFICIT), NO_DEFICIT)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats, Indices
 from qlearn.methods.amplified.e_values import CROWD, VERY_MANY, LogEValues, chunks, cohorts
@@ -50,17 +50,23 @@ class EProcess:
     The default `prior` has the mass d^⅓ within a distance d, so a gap that is ten times smaller
     costs only ⅓ ln 10 = 0.8 nats more.
     `lean` is the weight that each of a cell's two forecasts gives to its own side of the cell.
+    The angles in `marks` are edges of the grid from the start.
     """
 
-    def __init__(self, count: int, prior: Prior = np.cbrt, lean: float = 0.98) -> None:
+    def __init__(
+        self, count: int, prior: Prior = np.cbrt, lean: float = 0.98, marks: ArrayLike = ()
+    ) -> None:
         self._prior = prior
         self._lean = lean
-        self._set_edges(np.linspace(0, RIGHT_ANGLE, _FIRST_CELLS + 1))
+        inner = np.linspace(0, RIGHT_ANGLE, _FIRST_CELLS + 1)[1:-1]
+        # An edge that differs from a mark only by rounding would leave a cell without width.
+        is_apart = ~np.isclose(inner[:, None], marks).any(axis=1)
+        self._set_edges(np.unique(np.concatenate([[0, RIGHT_ANGLE], inner[is_apart], marks])))
         # Many arms start on one row, and part as their outcomes differ. Rows that are not yet in
         # use take no memory, as long as nothing is written to them.
         self._rows = np.arange(count) * (count < CROWD)
         self._rows_in_use = int(self._rows.max()) + 1
-        shape, kind = (count, _FIRST_CELLS), np.float64 if count <= VERY_MANY else np.float32
+        shape, kind = (count, len(self.widths)), np.float64 if count <= VERY_MANY else np.float32
         self._too_high, self._too_low, self._slope = (np.zeros(shape, kind) for _ in range(3))
         # The posterior's logarithm, with a maximum of 0 for each arm.
         self._log_density = np.zeros(shape, kind)

@@ -49,6 +49,18 @@ class LogEValues:
         np.minimum(values[:, 1:], rise, out=values[:, 1:])
         return values
 
+    def two_sided(self, arms: Indices) -> Floats:
+        """The level of the larger of each arm's two e-processes."""
+        return np.maximum(self.too_high[self.rows(arms)], self.too_low[self.rows(arms)])
+
+    def narrow(self, arms: Indices, bounds: Floats, threshold: float) -> None:
+        """Intersect these arms' columns of `bounds` with the angles that both e-processes allow."""
+        chosen, cohort = cohorts(self.rows(arms))
+        for some in chunks(arms[chosen]):
+            level = self.two_sided(some)
+            bounds[:, some] = self.confidence_bounds(some, bounds[:, some], level, threshold)
+        bounds[:, arms] = bounds[:, arms[chosen]][:, cohort]
+
     def confidence_bounds(
         self, arms: Indices, bounds: Floats, level: Floats, threshold: float
     ) -> Floats:

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from qlearn.methods.amplified.depths import CandidateDepths, geometric_depths
 from qlearn.methods.amplified.e_process import EProcess
 from qlearn.methods.amplified.e_values import LogEValues, chunks, cohorts
 from qlearn.methods.amplified.ladders import Need, ladder
-from qlearn.methods.amplified.steps import observe_in_steps
+from qlearn.methods.amplified.steps import Cut, cut_after_top, observe_in_steps
 from qlearn.methods.pricing import Pricing
 
 # Once depth × the standard error of θ passes this, sin²(nθ) averages to ½ over the posterior.
@@ -38,7 +38,7 @@ class IdealModel:
     """A `race.DeviceModel`. At a `max_depth` of 1 it assumes nothing about noise.
 
     It covers the arms in `which`, by default all. Allocations and e-values number them from 0.
-    `m` is the number of arms to choose.
+    The grid is finest near `cut`, by default that after the best arm.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class IdealModel:
         max_depth: float = math.inf,
         which: Sequence[int] | None = None,
         process: EProcess | None = None,
-        m: int = 1,
+        cut: Cut | None = None,
     ) -> None:
         self._arms = arms
         self._rng = rng
@@ -56,7 +56,7 @@ class IdealModel:
         self._process = process or EProcess(len(self._which))
         self._max_depth = float(min(max_depth, arms.max_depth))
         self._limits = np.full(len(self._which), self._max_depth)
-        self._pricing, self._m = Pricing(arms, self._which), m
+        self._pricing, self._cut = Pricing(arms, self._which), cut or partial(cut_after_top, 1)
         self._ample, self._reads_in_steps = 0.0, False
 
     @property
@@ -105,7 +105,7 @@ class IdealModel:
             for place, step in zip(places, zip(*steps, strict=True), strict=True):
                 outcomes[place].append(step)
             observe_in_steps(
-                self._process, outcomes, self._m, self._ample or 2 * _AMPLE_SURPLUS, self._rng
+                self._process, outcomes, self._cut, self._ample or 2 * _AMPLE_SURPLUS, self._rng
             )
             return
         # An arm's second request of a batch is taken in after its first, and so on.

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
 
-from qlearn.base.angles import RIGHT_ANGLE, Indices, mean_of
+from qlearn.base.angles import RIGHT_ANGLE, mean_of
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
 from qlearn.methods.amplified.allocation import Allocation, Allocator
-from qlearn.methods.amplified.e_values import LogEValues, chunks, cohorts
+from qlearn.methods.amplified.e_values import LogEValues
 from qlearn.methods.amplified.ideal import IdealModel
+from qlearn.methods.amplified.steps import cut_after_top
 from qlearn.methods.amplified.stopping import StoppingDecision, stopping_rule
 from qlearn.methods.loop import Method
 from qlearn.methods.pricing import Pricing
@@ -66,7 +67,11 @@ class SequentialRace(Method):
         vars(self).pop("_decision", None)
         self._allocator.record(job.requests, job.counts)
         self._model.update(job.requests, job.counts, job.requests == self._asked)
-        self._narrow(np.flatnonzero(np.bincount([request.arm for request in job.requests])))
+        # By Ville's inequality, each of an arm's two e-processes ever passes 2K/δ with
+        # probability δ/2K at most.
+        threshold = math.log(2 * len(self._arms) / self._goal.delta)
+        ran = np.flatnonzero(np.bincount([request.arm for request in job.requests]))
+        self._model.log_e_values.narrow(ran, self._bounds, threshold)
 
     def standing(self) -> Standing:
         decision, angles = self._decision, self._model.log_e_values.angles
@@ -89,24 +94,13 @@ class SequentialRace(Method):
     def _decision(self) -> StoppingDecision:
         return stopping_rule(self._model.log_e_values, self._goal)
 
-    def _narrow(self, arms: Indices) -> None:
-        """Intersect these arms' confidence sequences with what their e-values now allow."""
-        log_e, bounds = self._model.log_e_values, self._bounds
-        # By Ville's inequality, each of an arm's two e-processes ever passes 2K/δ with
-        # probability δ/2K at most.
-        threshold = math.log(2 * len(self._arms) / self._goal.delta)
-        chosen, cohort = cohorts(log_e.rows(arms))
-        for some in chunks(arms[chosen]):
-            level = np.maximum(log_e.too_high[log_e.rows(some)], log_e.too_low[log_e.rows(some)])
-            bounds[:, some] = log_e.confidence_bounds(some, bounds[:, some], level, threshold)
-        bounds[:, arms] = bounds[:, arms[chosen]][:, cohort]
-
 
 def identify(
     arms: Arms, goal: Goal, rng: np.random.Generator, max_depth: float = math.inf
 ) -> SequentialRace:
     """`shallow`: it needs no extra qubit and no controlled step, and its queries grow as 1/gap."""
-    return SequentialRace(arms, goal, IdealModel(arms, rng, max_depth, m=goal.m))
+    model = IdealModel(arms, rng, max_depth, cut=partial(cut_after_top, goal.m))
+    return SequentialRace(arms, goal, model)
 
 
 def choose(arms: Arms, rng: np.random.Generator, max_depth: float = math.inf) -> SequentialRace:

@@ -5,7 +5,7 @@ of each step depend only on the steps before it, so the e-processes stay valid. 
 guarantee still holds" in docs/theory/sequential.md.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -16,15 +16,22 @@ from qlearn.methods.amplified.e_process import EProcess
 _MOST_GROWTH, _FEW_SHOTS = 3.0, 64
 # Before a step of n shots, cells are halved until width × depth is below this over √n, and a limit.
 _FINE_PHASE, _MOST_PHASE = 0.6, 0.5
-# That stops at this share of the arm's distance from the cut after the top m, so that the grid
-# does not grow with the number of arms.
+# That stops at this share of the arm's distance from the cut, so that the grid does not grow with
+# the number of arms.
 _WIDTH_PER_GAP = 1 / 24
+
+#: From all arms' estimates, the angle at which the question divides them.
+Cut = Callable[[Floats], float]
+
+
+def cut_after_top(m: int, angles: Floats) -> float:
+    return float(np.sort(angles)[-m - 1 :][:2].mean())
 
 
 def observe_in_steps(
     process: EProcess,
     outcomes: Mapping[int, Sequence[tuple[int, int, int]]],
-    m: int,
+    cut: Cut,
     ample: float,
     rng: np.random.Generator,
 ) -> None:
@@ -45,14 +52,14 @@ def observe_in_steps(
                 stack.append((depth, ones - first, zeros - most + first))
                 ones, zeros = first, most - first
             step.append((arm, depth, ones, zeros))
-        _observe(process, np.array(step, dtype=float).T, m, ample)
+        _observe(process, np.array(step, dtype=float).T, cut, ample)
 
 
-def _observe(process: EProcess, step: Floats, m: int, ample: float) -> None:
+def _observe(process: EProcess, step: Floats, cut: Cut, ample: float) -> None:
     arms, depths, shots = step[0].astype(np.intp), step[1], step[2] + step[3]
-    angles, cut = process.angles[arms], np.sort(process.angles)[-m - 1 :][:2].mean()
+    angles = process.angles[arms]
     widths = np.minimum(_FINE_PHASE / np.sqrt(shots), _MOST_PHASE) / depths
-    widths = np.maximum(widths, _WIDTH_PER_GAP * np.abs(angles - cut))
+    widths = np.maximum(widths, _WIDTH_PER_GAP * np.abs(angles - cut(process.angles)))
     while process.refine_for(arms, widths, ample):
         pass
     # Shots too deep for the cell of an arm's estimate could only mislead its posterior.

@@ -6,7 +6,8 @@ from scipy.special import gammaln
 from qlearn.base.angles import Floats
 
 _CHORDS = 48
-_TILTS = 8 / 1.5 ** np.arange(40)
+#: The stakes λ on one shot, for confidence sequences.
+TILTS = 8 / 1.5 ** np.arange(40)
 # The tilts' shares of the chance of failure. They sum to less than 1.
 _TILT_SHARES = 8 / (np.arange(8, 48) * np.arange(9, 49))
 
@@ -37,6 +38,6 @@ def log_exponential(successes: Floats, shots: Floats, stakes: Floats) -> Floats:
 
 def lower_bound(successes: Floats, shots: Floats, failure: float) -> Floats:
     """A confidence sequence for the shots' average mean: Chernoff's bound at the best tilt."""
-    exponents = _TILTS * successes[:, None] + np.log(_TILT_SHARES * failure)
-    bounds = np.expm1(exponents / np.maximum(shots, 1)[:, None]) / np.expm1(_TILTS)
+    exponents = TILTS * successes[:, None] + np.log(_TILT_SHARES * failure)
+    bounds = np.expm1(exponents / np.maximum(shots, 1)[:, None]) / np.expm1(TILTS)
     return np.maximum(bounds.max(axis=1), 0.0)

@@ -28,7 +28,7 @@ from qlearn.methods.paired.stopping import (
 
 # Tuned on random instances. The guarantee depends on none of them.
 # The gaps that the stakes' prior and the first job assume, in standard deviations of one shot.
-_TYPICAL_GAP, _FIRST_GAP = 0.1, 0.12
+_TYPICAL_GAP, FIRST_GAP = 0.1, 0.12
 _LARGEST_STAKE = 0.9  # times the number of shots
 # An arm that k others are compared with gets k to this power times their shots. The power ½ would
 # be optimal if it were known to be the best.
@@ -127,9 +127,7 @@ class CountModel:
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
     ) -> CountJob:
-        arms, places = np.unique([each.arm for each in requests], return_inverse=True)
-        successes = np.bincount(places, [each.get(1, 0) for each in counts]).astype(float)
-        shots = np.bincount(places, [sum(each.values()) for each in counts]).astype(float)
+        arms, successes, shots = totals(requests, counts)
         before = self.estimates
         self.estimates = before.plus(arms, successes, shots)
         if (before.shots[arms] * _STALE < before.shots.max()).any():
@@ -137,10 +135,8 @@ class CountModel:
         return CountJob(before, arms, successes, shots)
 
     def plan(self, decision: PairedDecision, prices: PriceList, spent: float) -> list[Request]:
-        """Every circuit gets the same shots, which is what providers take in one job."""
         arms, shots = self._recheck(decision, prices, spent) or self._open(decision, prices, spent)
-        shots = max(shots, _LEAST_SHOTS, int(prices.least_shots[arms].max()))
-        return [Request(arm, Amplified(), shots) for arm in arms.tolist()]
+        return plain_job(arms, shots, prices)
 
     def intervals(self, delta: float) -> tuple[Floats, Floats, Floats]:
         successes, shots = self.estimates.successes, self.estimates.shots
@@ -161,7 +157,7 @@ class CountModel:
         """The arm of each circuit for the open comparisons, and the shots of one circuit."""
         tally = self.estimates
         arms = self._within_one_job(np.flatnonzero(decision.deficits), decision, prices)
-        grain = _grain(arms, prices)
+        grain = grain_of(arms, prices)
         variances = tally.shot_variances(arms, decision.partners[arms])
 
         def needs(opponent_share: float) -> Floats:
@@ -169,11 +165,9 @@ class CountModel:
             unit = variances * (1 + 1 / opponent_share)
             # Near 0 and 1 the stake gap/variance reaches its limit, so less variance is no help.
             unit = np.maximum(unit, decision.gaps[arms] / (2 * _LARGEST_STAKE))
-            return sizes_to_finish(decision, arms, unit, _FIRST_GAP)
+            return sizes_to_finish(decision, arms, unit, FIRST_GAP)
 
-        # An arm that is nearly out gets fewer shots, though not so few that it needs another job.
-        likeliest = np.median(needs(1.0), axis=1)
-        own = np.ceil(grain * np.sqrt(likeliest / likeliest.max()) - 0.4).clip(1)
+        own = copies_by_need(needs(1.0), grain)
         rivals = self._rivals(arms, (own / grain) ** 2, decision)
         copies = np.maximum(own, np.round(grain * rivals**_OPPONENT_POWER))
         if copies.sum() > prices.most_circuits:
@@ -220,7 +214,27 @@ class CountModel:
         return (arms, size) if price <= _RECHECK_SHARE * spent else None
 
 
-def _grain(arms: Indices, prices: PriceList) -> int:
+def totals(requests: Sequence[Request], counts: Sequence[Counts]) -> tuple[Indices, Floats, Floats]:
+    """The arms of a job, with the successes and the shots of each."""
+    arms, places = np.unique([each.arm for each in requests], return_inverse=True)
+    successes = np.bincount(places, [each.get(1, 0) for each in counts]).astype(float)
+    shots = np.bincount(places, [sum(each.values()) for each in counts]).astype(float)
+    return arms, successes, shots
+
+
+def plain_job(arms: Indices, shots: int, prices: PriceList) -> list[Request]:
+    """Every circuit gets the same shots, which is what providers take in one job."""
+    shots = max(shots, _LEAST_SHOTS, int(prices.least_shots[arms].max()))
+    return [Request(arm, Amplified(), shots) for arm in arms.tolist()]
+
+
+def copies_by_need(needs: Floats, grain: int) -> Floats:
+    """An arm that is nearly done gets fewer circuits, though enough to spare it another job."""
+    likeliest = np.median(needs, axis=1)
+    return np.asarray(np.ceil(grain * np.sqrt(likeliest / likeliest.max()) - 0.4).clip(1))
+
+
+def grain_of(arms: Indices, prices: PriceList) -> int:
     """How many copies of a circuit the closest rival gets. Other arms may then get fewer."""
     if not prices.is_priced or prices.circuit[arms].any():
         return 1

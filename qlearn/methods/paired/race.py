@@ -92,7 +92,7 @@ class PairedRace(Method):
     def ask(self) -> list[Request]:
         if self.decision.status:
             return []
-        return _worth_sending(self._model.plan(self.decision, self.prices, self._spent), self._arms)
+        return worth_sending(self._model.plan(self.decision, self.prices, self._spent), self._arms)
 
     def reads(self, request: Request) -> bool:
         return request[:2] in self._readable
@@ -152,7 +152,7 @@ def identify(arms: Arms, goal: Goal, rng: np.random.Generator | None = None) -> 
     )
 
 
-def _worth_sending(asked: list[Request], arms: Arms) -> list[Request]:
+def worth_sending(asked: list[Request], arms: Arms) -> list[Request]:
     """What fits of a job, unless the end of the budget leaves too little of it to be of use."""
     requests = arms.affordable(asked)
     wanted, kept = ({each[:2] for each in job} for job in (asked, requests))

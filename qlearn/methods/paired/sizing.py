@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms
-from qlearn.methods.paired.stopping import PairedDecision
 
 # Tuned on random instances. The guarantee depends on none of them.
 _LIKELY_GAPS = np.array([-0.7, 0.0, 0.7])  # to plan for, in deviations from the estimate
@@ -100,8 +100,21 @@ class PriceList:
         return arms[np.unique(self.groups[arms], return_index=True)[1]]
 
 
+class OpenTests(Protocol):
+    """For each arm's open test: the estimated gap, its variance, and the nats that it lacks."""
+
+    @property
+    def gaps(self) -> Floats: ...
+
+    @property
+    def variances(self) -> Floats: ...
+
+    @property
+    def deficits(self) -> Floats: ...
+
+
 def sizes_to_finish(
-    decision: PairedDecision, arms: Indices, unit_variances: Floats, first_gap: float
+    tests: OpenTests, arms: Indices, unit_variances: Floats, first_gap: float
 ) -> Floats:
     """The size of job that would end each arm's comparison, with a column for each likely gap.
 
@@ -110,8 +123,8 @@ def sizes_to_finish(
         first_gap: The gap to expect before any data, in deviations of that estimate.
     """
     unit = unit_variances[:, None]
-    variances = 1 / (1 / decision.variances[arms, None] + 1 / (first_gap**2 * unit))
-    gaps = np.maximum(decision.gaps[arms, None] + np.sqrt(variances) * _LIKELY_GAPS, 0)
+    variances = 1 / (1 / tests.variances[arms, None] + 1 / (first_gap**2 * unit))
+    gaps = np.maximum(tests.gaps[arms, None] + np.sqrt(variances) * _LIKELY_GAPS, 0)
     # A gap below its own deviation cannot be planned for yet.
     nats_a_shot = (gaps**2 + variances) / (2 * unit)
-    return _MARGIN * (decision.deficits[arms, None] + _EXTRA_NATS) / nats_a_shot
+    return _MARGIN * (tests.deficits[arms, None] + _EXTRA_NATS) / nats_a_shot

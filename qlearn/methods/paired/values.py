@@ -19,8 +19,8 @@ from qlearn.base.rewards import Rewards, RewardTable
 from qlearn.methods.paired.allocation import Demands, GroupShots
 from qlearn.methods.paired.bernstein import Entrants, Observed, Parts, ValueEstimates, ValueJob
 from qlearn.methods.paired.grouping import terms_of
-from qlearn.methods.paired.sizing import PriceList, sizes_to_finish
-from qlearn.methods.paired.states import STAKES_PER_SHOT, SharedState
+from qlearn.methods.paired.sizing import OpenTests, PriceList, sizes_to_finish
+from qlearn.methods.paired.states import STAKES_PER_SHOT, TINY, SharedState
 from qlearn.methods.paired.stopping import PairedDecision, in_steps
 
 # These only steer the race, and the guarantee depends on none of them.
@@ -143,22 +143,12 @@ class ValueModel:
         return compared
 
     def plan(self, decision: PairedDecision, prices: PriceList, spent: float) -> list[Request]:
-        allocation, needs = self.to_finish(decision, prices)
-        size = prices.job_size(*allocation.mix, needs, spent, _CIRCUIT_TIME)
-        return allocation.requests(size, prices)
+        return sized_job(*self.to_finish(decision, prices), prices, spent)
 
     def to_finish(self, decision: PairedDecision, prices: PriceList) -> tuple[GroupShots, Floats]:
-        """The shots that should settle all open comparisons, and their total at three likely gaps.
-
-        See "Where the shots go".
-        """
         arms = np.flatnonzero(decision.deficits)
         demands = self.to_compare(decision.partners[arms], arms)
-        alone = demands.least_variances()
-        needs = sizes_to_finish(decision, arms, alone, _FIRST_GAP)
-        likeliest = np.median(needs, axis=1)
-        allocation = demands.allocate(alone / likeliest, decision.deficits[arms], prices)
-        return allocation, needs[likeliest.argmax()] * allocation.shots.sum() / likeliest.max()
+        return shots_to_finish(demands, decision, arms, prices)
 
     def to_compare(self, arms: Indices, rivals: Indices) -> Demands:
         """What each circuit adds to the variance of μ(arm) − μ(rival), for each such pair."""
@@ -183,6 +173,18 @@ class ValueModel:
         bounds = ends[:, np.arange(self._count), ends.sum(axis=0).argmax(axis=1)] * [[1], [-1]]
         lower, upper = np.sort(np.clip(self._origin + bounds, 0, 1), axis=0)
         return np.clip(self._origin + self.means, lower, upper), lower, upper
+
+    def variances(self) -> Floats:
+        """That of each arm's estimate, which is infinite without data."""
+        variances = np.zeros(self._count)
+        for members, covariance in zip(self._members, self.estimates.covariances, strict=True):
+            variances[members] = covariance.diagonal() + TINY
+        return np.where(self._shots > 0, variances, np.inf)
+
+    def log_e_of_means(self, arms: Indices, means: Floats) -> Floats:
+        """ln e against μ ≤ `means[0]` and against μ ≥ `means[1]`, for each of `arms` and each λ."""
+        signed = (means - self._origin) * [[1], [-1]]
+        return np.asarray(self._log_e[:, arms] - self._staked[arms] * signed[..., None])
 
     def _demands(self, parts: Parts, count: int) -> Demands:
         return Demands(parts, count, self._states, [int(arms[0]) for arms in self._members])
@@ -213,3 +215,25 @@ class ValueModel:
         self.estimates = ValueEstimates(
             scores, self._entrants, covariances, self._shots[self._arms]
         )
+
+
+def shots_to_finish(
+    demands: Demands, tests: OpenTests, arms: Indices, prices: PriceList
+) -> tuple[GroupShots, Floats]:
+    """The shots that should end these arms' tests, and their total at three likely gaps.
+
+    `demands` has a contrast for each of `arms`. See "Where the shots go".
+    """
+    alone = demands.least_variances()
+    needs = sizes_to_finish(tests, arms, alone, _FIRST_GAP)
+    likeliest = np.median(needs, axis=1)
+    allocation = demands.allocate(alone / likeliest, tests.deficits[arms], prices)
+    return allocation, needs[likeliest.argmax()] * allocation.shots.sum() / likeliest.max()
+
+
+def sized_job(
+    allocation: GroupShots, needs: Floats, prices: PriceList, spent: float
+) -> list[Request]:
+    return allocation.requests(
+        prices.job_size(*allocation.mix, needs, spent, _CIRCUIT_TIME), prices
+    )
