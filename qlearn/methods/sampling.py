@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -24,11 +25,31 @@ def all_shots(arms: Arms, requests: Sequence[Request]) -> list[Counter[int]]:
     return totals
 
 
-def settled(guess: float, lower: float, upper: float, epsilon: float) -> Interval:
-    """The interval, with `guess` moved into it, and within ε of both ends if it can be."""
-    least, most = lower, upper
-    if upper - lower <= 2 * epsilon:
-        least, most = max(lower, upper - epsilon), min(upper, lower + epsilon)
+class Precision(NamedTuple):
+    """An estimate may err by `epsilon`, or by `relative` × |mean − `zero`| if that is more."""
+
+    epsilon: float
+    relative: float = 0.0
+    zero: float = 0.0
+
+    @classmethod
+    def of(cls, given: "float | Precision") -> "Precision":
+        return given if isinstance(given, Precision) else cls(given)
+
+    def at(self, mean: float) -> float:
+        return max(self.epsilon, self.relative * abs(mean - self.zero))
+
+    def is_met(self, lower: float, upper: float) -> bool:
+        """Whether one value is near enough to every mean from `lower` to `upper`."""
+        return upper - self.at(upper) <= lower + self.at(lower)
+
+
+def settled(guess: float, lower: float, upper: float, epsilon: float | Precision) -> Interval:
+    """The interval, with `guess` moved into it, and near enough to both ends if it can be."""
+    least, most, precision = lower, upper, Precision.of(epsilon)
+    if precision.is_met(lower, upper):
+        least = max(lower, upper - precision.at(upper))
+        most = min(upper, lower + precision.at(lower))
     return Interval(float(np.clip(guess, least, most)), lower, upper)
 
 

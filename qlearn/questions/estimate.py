@@ -13,8 +13,9 @@ from qlearn.base.errors import InputError, OutOfBudgetError, TooManyShotsError
 from qlearn.base.measurements import Tapered
 from qlearn.base.progress import Progress
 from qlearn.base.protocols import Arms, Estimator, Interval
-from qlearn.methods import classical, loop
+from qlearn.methods import loop
 from qlearn.methods.amplified.estimate import ShallowEstimate
+from qlearn.methods.classical import PlainEstimate
 from qlearn.methods.papers.phase_estimation import tapered_plan, tapered_price
 from qlearn.questions.forecast import estimation_queries
 from qlearn.questions.mitigation import MitigatedEstimation
@@ -145,7 +146,7 @@ class Estimation(Question[Estimate]):
     def _cheapest(self, setup: Setup) -> str:
         """The choice ignores the limits on spending, so that a journal can go on under new ones."""
         arms, rng, target = for_prices(setup), np.random.default_rng(0), (self.epsilon, self.delta)
-        prices = {"classical": classical.price(arms, *target)}
+        prices = {"classical": PlainEstimate(arms, [0], *target, rng).price()}
         if self._may_taper(setup):
             prices["tapered"] = tapered_price(arms, *target)
 

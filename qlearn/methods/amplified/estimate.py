@@ -11,13 +11,14 @@ import numpy as np
 from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Interval, Job, Standing
-from qlearn.methods import classical
 from qlearn.methods.amplified.allocation import Allocation, allowance
 from qlearn.methods.amplified.e_process import EProcess
 from qlearn.methods.amplified.ideal import IdealModel
+from qlearn.methods.classical import check_shots
+from qlearn.methods.horizon import normal_information
 from qlearn.methods.loop import Method
 from qlearn.methods.pricing import Pricing
-from qlearn.methods.sampling import settled
+from qlearn.methods.sampling import Precision, settled
 
 # Means within this of 0 or 1 may need far fewer shots than a mean of ½.
 _NEAR_AN_END = 0.02
@@ -26,6 +27,9 @@ _NEAR_AN_END = 0.02
 _INFORMATION_PER_NAT, _SPARE_NATS = 2.0, 4.0
 # The end is in sight from the start, unlike a race's, so such a job may be this many times larger.
 _JOB_SCALE = 2.0
+
+# The aim is at least the error allowed at the interval's far end, over this.
+_FAR_END = 2.0
 
 _ONE_ARM = np.zeros(1, dtype=np.intp)
 
@@ -37,13 +41,13 @@ class ShallowEstimate(Method):
         self,
         arms: Arms,
         which: Sequence[int],
-        epsilon: float,
+        epsilon: float | Precision,
         delta: float,
         rng: np.random.Generator,
     ) -> None:
         self._arms = arms
         self._sequences = {
-            arm: _ConfidenceSequence(arms, arm, epsilon, delta, rng) for arm in which
+            arm: _ConfidenceSequence(arms, arm, Precision.of(epsilon), delta, rng) for arm in which
         }
         self._asked: list[Request] = []
 
@@ -74,34 +78,35 @@ class _ConfidenceSequence:
     """One arm's interval, which holds at all times. Each arm has a model and a grid of its own."""
 
     def __init__(
-        self, arms: Arms, arm: int, epsilon: float, delta: float, rng: np.random.Generator
+        self, arms: Arms, arm: int, precision: Precision, delta: float, rng: np.random.Generator
     ) -> None:
         def prior(distance: Floats) -> Floats:
             """The angles hardest to rule out are about ε from the truth, so it aims there."""
-            return np.log1p((distance / epsilon) ** 2) ** 0.4
+            return np.log1p((distance / precision.epsilon) ** 2) ** 0.4
 
         self.model = IdealModel(arms, rng, which=[arm], process=EProcess(1, prior, lean=0.5))
         self._arms, self._delta, self._threshold = arms, delta, -math.log(delta)
-        # A hair less, so that rounding cannot make the interval too wide.
-        self._epsilon = epsilon * (1 - 1e-9)
+        self._precision = precision
         self._pricing, self._spent = Pricing(arms, [arm]), np.zeros(1)
         self._angle_bounds = np.array([[0.0], [RIGHT_ANGLE]])
         self._lower, self._upper = 0.0, 1.0
 
     @property
     def interval(self) -> Interval:
-        return settled(self._estimate, self._lower, self._upper, self._epsilon)
+        return settled(self._estimate, self._lower, self._upper, self._precision)
 
     @property
     def is_narrow(self) -> bool:
-        return self._upper - self._lower <= 2 * self._epsilon
+        return self._precision.is_met(self._lower, self._upper)
 
     def plan(self) -> list[Request]:
         """The next shots, or none once the interval is narrow enough."""
         if self.is_narrow:
             return []
         if self._lower > _NEAR_AN_END and self._upper < 1 - _NEAR_AN_END:
-            classical.check_shots(self._arms, self._epsilon, self._delta, self._arms.max_depth**-2)
+            width = max(self._precision.at(self._lower), self._precision.at(self._upper))
+            plain = normal_information(self._delta, width) / 4
+            check_shots(self._arms, width, plain / self._arms.max_depth**2)
         deficits = self._deficits()
         usual, size = allowance(self._spent), _JOB_SCALE * self._pricing.job_size(self._spent[0])
         if size <= usual[0]:
@@ -126,6 +131,14 @@ class _ConfidenceSequence:
     @property
     def _estimate(self) -> float:
         return mean_of(self.model.log_e_values.angles[0])
+
+    @property
+    def _epsilon(self) -> float:
+        """The half-width to aim at: a hair less, so that rounding cannot leave it too wide."""
+        precision = self._precision
+        # While the interval is wide, a relative error is aimed at its far end.
+        far = max(precision.at(self._lower), precision.at(self._upper))
+        return max(precision.at(self._estimate), far / _FAR_END) * (1 - 1e-9)
 
     def _deficits(self) -> Floats:
         """The nats lacking at each edge. Only means outside the likeliest last interval matter."""

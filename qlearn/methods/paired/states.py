@@ -8,6 +8,7 @@ from scipy.special import digamma
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Counts
+from qlearn.methods.horizon import Stratum
 from qlearn.methods.paired.grouping import GroupedTerms
 
 # Variances are forecast as if some shots had shown a multiple of the maximally mixed state's.
@@ -138,6 +139,28 @@ class SharedState:
         self._forecast()
         estimates[self._coefficients[:, term_shots == 0].any(axis=1)] = np.nan
         return estimates, found
+
+    def strata(self, counts: Mapping[int, Counts]) -> list[Stratum]:
+        """What each shot of a job is worth to the first arm, with its constant in the first group.
+
+        Call it before `add`. It gives none if the job missed one of the arm's terms.
+        """
+        shots = np.zeros(len(self.groups))
+        shots[list(counts)] = [sum(each.values()) for each in counts.values()]
+        term_shots, strata, constant = self._shots_of_terms(shots), [], self._constants[0]
+        if self._coefficients[0, term_shots == 0].any():
+            return []
+        weights = self._coefficients[0] / np.maximum(term_shots, 1)
+        for place, histogram in counts.items():
+            group, outcomes = self.groups[place], list(histogram)
+            part, step = shots[place] * weights[group.terms], max(_BLOCK // len(group.terms), 1)
+            starts = range(0, len(outcomes), step)
+            values = np.concatenate([group.values(outcomes[i : i + step]) @ part for i in starts])
+            bound, centre = np.abs(part).sum(), constant + part @ self._term_means[group.terms]
+            bounds, repeats = (constant - bound, constant + bound), np.array([*histogram.values()])
+            strata.append(Stratum(constant + values, repeats, bounds, centre, self.shots[place]))
+            constant = 0.0
+        return strata
 
     @property
     def _term_means(self) -> Floats:
