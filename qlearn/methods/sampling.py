@@ -37,7 +37,8 @@ class Precision(NamedTuple):
         return given if isinstance(given, Precision) else cls(given)
 
     def at(self, mean: float) -> float:
-        return max(self.epsilon, self.relative * abs(mean - self.zero))
+        """A hair less, so that rounding cannot make an interval too wide."""
+        return max(self.epsilon, self.relative * abs(mean - self.zero)) * (1 - 1e-9)
 
     def is_met(self, lower: float, upper: float) -> bool:
         """Whether one value is near enough to every mean from `lower` to `upper`."""

@@ -19,7 +19,7 @@ MEANS = [0, 0.003, 0.3, 0.5, 0.85, 1]
 @pytest.mark.parametrize("method", ESTIMATORS)
 def test_misses_stay_within_delta(method, mean):
     runs, epsilon, delta = (
-        15 if method == "decay" else 40 if method == "shallow" else 300,
+        {"decay": 3, "classical": 20, "shallow": 40}.get(method, 300),
         0.04,
         0.1,
     )

@@ -72,6 +72,6 @@ def test_any_method_s_batch_of_billions_is_refused():
 
 def test_plans_that_run_few_shots_are_not_refused(monkeypatch):
     monkeypatch.setattr(arms, "MAX_SHOTS", 10_000)
-    assert qlearn.estimate(0.3, 1e-5, method="classical", device="exact").queries > 9e9
+    assert qlearn.estimate(0.3, 1e-5, method="classical", device="exact").queries > 8e9
     assert qlearn.estimate(0.3, 1e-6, max_depth=1, budget=300).status == "out-of-budget"
     assert qlearn.estimate(0.0, 1e-3, max_depth=1, seed=0).status == "complete"

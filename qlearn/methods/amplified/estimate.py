@@ -134,11 +134,11 @@ class _ConfidenceSequence:
 
     @property
     def _epsilon(self) -> float:
-        """The half-width to aim at: a hair less, so that rounding cannot leave it too wide."""
+        """The half-width to aim at."""
         precision = self._precision
         # While the interval is wide, a relative error is aimed at its far end.
         far = max(precision.at(self._lower), precision.at(self._upper))
-        return max(precision.at(self._estimate), far / _FAR_END) * (1 - 1e-9)
+        return max(precision.at(self._estimate), far / _FAR_END)
 
     def _deficits(self) -> Floats:
         """The nats lacking at each edge. Only means outside the likeliest last interval matter."""
