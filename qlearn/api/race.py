@@ -15,11 +15,11 @@ from qlearn.api.race_circuits import (
     Circuits,
     Told,
     UsersJobs,
+    has_circuits,
     names_or_oracles,
     plain_name,
 )
 from qlearn.api.race_repeats import Repeats
-from qlearn.arms.oracle_arms import MeanArm
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
     from qlearn.arms.oracle import Oracle
 
-_VERSION = 1
+_VERSION = 2
 _CIRCUITS_SHOWN = 100
 
 
@@ -118,6 +118,8 @@ class Race:
         tariff: The prices by which jobs are sized: a `Tariff`, or the name of a profile that has
             one. By default, a job's fee is taken to be worth 2,000 shots.
         rank: Which means are the best: the "highest", the "lowest", or the largest in "magnitude".
+        reward_range: For names whose shots have values: the lowest and the highest that a shot
+            could ever have. You then tell each arm's values.
 
     Raises:
         InputError: An argument cannot be used.
@@ -141,9 +143,10 @@ class Race:
         tariff: TariffLike = None,
         *,
         rank: Rank = "highest",
+        reward_range: tuple[float, float] | None = None,
     ) -> None:
-        self._given, arm_set = names_or_oracles(arms)
-        has_oracles = not any(isinstance(arm, MeanArm) for arm in arm_set.arms)
+        self._given, arm_set = names_or_oracles(arms, reward_range)
+        has_oracles = has_circuits(arm_set)
         prices = None if tariff is None else checked_tariff(tariff)
         if prices and prices.counts_gates and not has_oracles:
             raise InputError(
@@ -170,6 +173,7 @@ class Race:
             "tolerance": None if tolerance is None else float(tolerance),
             "tariff": prices and asdict(prices),
             "rank": setup.ranking.rank,
+            "reward_range": None if reward_range is None else list(arm_set.scale),
         }
         self._file = StateFile("race", _VERSION)
 
@@ -224,7 +228,8 @@ class Race:
 
         Args:
             counts: For each arm that ran, its (successes, shots). With oracles it may also be a
-                dict of readings, as `qml.counts` or Qiskit's `get_counts` gives it.
+                dict of readings, as `qml.counts` or Qiskit's `get_counts` gives it. With
+                `reward_range`, it is a list or an array with the value of each shot.
             job_id: Any name for the job. A job that was told under this name before is refused.
                 Without one, a job is refused if it repeats earlier counts beyond chance.
             bit_order: "pennylane" if a reading has the first measured wire leftmost, or "qiskit"
@@ -239,7 +244,7 @@ class Race:
             if job_id is not None and str(job_id) in self._jobs:
                 raise InputError(f"The job {job_id!r} has been told already. Tell each job once.")
             job = self._circuits.read(counts, bit_order, np.random.default_rng(place))
-            if job_id is None and (copies := evidence.repeats.copies(job)):
+            if job_id is None and (copies := self._copies(counts, job)):
                 raise InputError(
                     f"This job repeats the very counts of {copies} earlier job{'s' * (copies > 1)}"
                     ", which chance cannot explain. Tell each job once, and give each run of a "
@@ -302,6 +307,18 @@ class Race:
         if self._cached.begun != len(self._jobs):
             self._cached = self._replayed()
         return self._cached
+
+    def _copies(self, counts: Mapping[Any, Any], job: Told) -> int:
+        """Values are rounded afresh in each job, so they are also read as each earlier job was."""
+        readings = [job]
+        if self._settings["reward_range"]:
+            requests = [request for request, _ in job]
+            readings += [
+                self._circuits.read(counts, None, np.random.default_rng(place))
+                for place, earlier in enumerate(self._jobs.values())
+                if [request for request, _ in earlier] == requests
+            ]
+        return max(map(self._evidence.repeats.copies, readings))
 
     def _replayed(self) -> _Evidence:
         evidence = _Evidence(self._arms, self._goal, self._setup.ranking, self._unit is not None)

@@ -10,6 +10,7 @@ import numpy as np
 from qlearn.arms.arm_set import ArmSet, as_arm_set
 from qlearn.arms.oracle_arms import MeanArm
 from qlearn.backends.backend import Backend, JobRules
+from qlearn.backends.drawing import DrawnArm
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
@@ -45,8 +46,8 @@ class UsersJobs(Backend):
         raise TypeError("A race runs nothing itself.")
 
 
-def names_or_oracles(arms: Any) -> tuple[Any, ArmSet]:
-    """The arms as a list or a dict, and their set. A bare name gets a coin that is never read."""
+def names_or_oracles(arms: Any, reward_range: Any = None) -> tuple[Any, ArmSet]:
+    """The arms as a list or a dict, and their set. A name gets an arm that is never run."""
     if isinstance(arms, str | bytes | set) or not isinstance(arms, Iterable):
         raise InputError(
             f'arms must be a list of names, such as ["a", "b"], or a dict of oracles, not {arms!r}.'
@@ -56,16 +57,32 @@ def names_or_oracles(arms: Any) -> tuple[Any, ArmSet]:
     if isinstance(arms, list) and arms and all(map(_is_name, given)):
         if len(set(arms)) < len(arms):
             raise InputError("Two arms have the same name. Give each its own.")
-        return arms, ArmSet([plain_name(name) for name in arms], [MeanArm(0.5)] * len(arms))
+        names = [plain_name(name) for name in arms]
+        if reward_range is None:
+            return arms, ArmSet(names, [MeanArm(0.5)] * len(arms))
+        from qlearn.arms.oracle import Oracle
+
+        return arms, as_arm_set({name: Oracle.from_sampler(list, reward_range) for name in names})
+    if reward_range is not None:
+        raise InputError("reward_range goes with a list of names. An oracle has its own.")
     if any(_is_name(arm) or isinstance(arm, list) for arm in given):
         raise InputError(
             "A race takes either names or oracles, and no means or counts. Give a list of names, "
             "and then the counts to tell()."
         )
     arm_set = as_arm_set(arms)
+    if any(isinstance(arm, DrawnArm) for arm in arm_set.arms):
+        raise InputError(
+            "A sampler or a mixture has no one circuit to hand out. Give names and reward_range=, "
+            "and tell the values; or let best_arm run them."
+        )
     if unfit := [name for name in arm_set.names if not _is_name(name)]:
         raise InputError(f"The name {unfit[0]!r} could not be saved. Use text, numbers or tuples.")
     return arms, arm_set
+
+
+def has_circuits(arm_set: ArmSet) -> bool:
+    return not any(isinstance(arm, MeanArm | DrawnArm) for arm in arm_set.arms)
 
 
 def plain_name(name: Any) -> Any:
@@ -80,7 +97,7 @@ class Circuits:
 
     def __init__(self, setup: Setup, requests: Sequence[Request]) -> None:
         self._setup, self._names = setup, setup.arm_set.names
-        self.has_oracles = not isinstance(setup.arms[0], MeanArm)
+        self.has_oracles = has_circuits(setup.arm_set)
         each_arm, seen = Counter(request.arm for request in requests), Counter[int]()
         numbered: dict[Hashable, Request] = {}
         plain: dict[Hashable, Request] = {}
@@ -104,6 +121,7 @@ class Circuits:
     def tape(self, key: Hashable, shots: int) -> "QuantumScript":
         """The circuit on its author's wires, and as the author wrote it."""
         from qlearn.backends.drivers.driver import on_wires
+        from qlearn.circuits.dynamic import in_pennylane
 
         arm, measurement, _ = self._requests[key]
         raced = self._setup.arms[arm]
@@ -111,7 +129,8 @@ class Circuits:
         assert original
         plain = len(raced.tape(raced.plain_run, 1, matrices=False).operations)
         tape = on_wires(raced.tape(measurement, shots, False), dict(enumerate(original.labels)))
-        return tape.copy(operations=[*original.gates, *original.basis, *tape.operations[plain:]])
+        gates = [*original.gates, *original.basis, *tape.operations[plain:]]
+        return in_pennylane(tape.copy(operations=gates))
 
     def read(self, counts: Any, order: BitOrder, rng: np.random.Generator) -> Told:
         """One job as the user told it, without the circuits that had no shots."""
@@ -127,9 +146,11 @@ class Circuits:
                 known = listed([repr(each) for each in self._requests])
                 raise InputError(f"The race has no circuit {key!r}. It has {known}.")
             request = self._requests[key]
-            if isinstance(told, Mapping) and self.has_oracles:
+            arm = self._setup.arms[request.arm]
+            if isinstance(arm, DrawnArm):
+                outcomes = _levels(arm, key, told, rng)
+            elif isinstance(told, Mapping) and self.has_oracles:
                 readings = self._readings(key, told, stated or _evident_order(told))
-                arm = self._setup.arms[request.arm]
                 outcomes = arm.outcomes(request.measurement, readings, rng) if readings else {}
             else:
                 outcomes = self._successes(key, told)
@@ -212,6 +233,15 @@ class Circuits:
         return dict(readings)
 
 
+def _levels(arm: Any, key: Hashable, told: Any, rng: np.random.Generator) -> Counts:
+    if isinstance(told, tuple) and len(told) == 2:
+        raise InputError(
+            f"The pair of {key!r} could be (successes, shots), and this race takes the value of "
+            "each shot. Give those as a list or an array."
+        )
+    return arm.source.levels(told, f"The values of {key!r}", rng)  # type: ignore[no-any-return]
+
+
 class _Layout(NamedTuple):
     """The length of a reading, and where it has each of the tape's wires, if anywhere."""
 
@@ -229,7 +259,7 @@ def _evident_order(told: Mapping[Any, Any]) -> str | None:
 def _qiskit_layout(oracle: "Oracle", measurement: Measurement, wires: Sequence[int]) -> _Layout:
     """Qiskit writes every classical bit of the circuit that it ran, with bit 0 rightmost."""
     program = oracle.original.program
-    read = written = [oracle.original.labels[wire] for wire in wires]
+    read = written = [wire if wire < 0 else oracle.original.labels[wire] for wire in wires]
     # With a change of basis, it can only have run the tape, and not the author's circuit.
     if program and not (oracle.original.basis or getattr(measurement, "gates", ())):
         numbering = program.numbering

@@ -79,12 +79,15 @@ class ArmSet:
         if name in self.names or len(self.arms) > len(self.names):
             raise InputError(f"Arm {name!r} needs a new name, and cannot join a strong oracle.")
         checked, rewarded = _checked(name, given, is_sampled=True), self._rewarded
+        if _is_drawn(checked):
+            raise InputError(f"Arm {name!r} is no one circuit, so it must be there from the start.")
         ends, (low, high) = getattr(checked, "reward_range", None), self.scale
         if bool(ends) != bool(rewarded) or (ends and not low <= ends[0] <= ends[1] <= high):
             needs = f"a reward between {low:g} and {high:g}" if rewarded else "no reward"
             raise InputError(f"To join these arms, arm {name!r} must have {needs}.")
         _check_one_order([*(each.oracle for each in rewarded), checked])
-        added = _arms([checked], self.arms[0].scale, rewarded[0].states if rewarded else None)
+        states = next((each.states for each in rewarded if hasattr(each, "states")), None)
+        added = _arms([checked], self.arms[0].scale, states)
         return ArmSet([*self.names, name], [*self.arms, *added], self.scale)
 
     def rewards(self, devices: Sequence[Hashable] = ()) -> Rewards | None:
@@ -93,7 +96,9 @@ class ArmSet:
             return None
         observables = [each.observable * (1 / self.span) for each in oracles if each.observable]
         states = zip(
-            (each.state for each in oracles), devices or [None] * len(oracles), strict=True
+            (object() if each.source else each.state for each in oracles),
+            devices or [None] * len(oracles),
+            strict=True,
         )
         numbers: dict[Hashable, int] = {}
         return Rewards(
@@ -101,6 +106,8 @@ class ArmSet:
             [numbers.setdefault(state, len(numbers)) for state in states],
             origin=-self.scale[0] / self.span,
             is_encoded=any(each.encoded for each in oracles),
+            share_points=len(points := {getattr(each, "points", None) for each in self.arms}) == 1
+            and None not in points,
         )
 
     @cached_property
@@ -132,6 +139,8 @@ def as_arm_set(arms: Any, is_sampled: bool = True) -> ArmSet:
 
     checked = [_checked(name, arm, is_sampled) for name, arm in pairs]
     _check_one_order(checked)
+    if any(_is_drawn(arm) and arm.reward_range == (0, 1) for arm in checked):
+        checked = list(map(_with_reward, checked))
     ranges = [getattr(arm, "reward_range", None) for arm in checked]
     scale = None
     if known := [each for each in ranges if each is not None]:
@@ -153,7 +162,36 @@ def _arms(
     from qlearn.backends.simulator import States
 
     states = states or States()
-    return [(EncodedArm if each.encoded else RewardArm)(each, scale, states) for each in checked]
+    return [
+        _drawn_arm(each, scale)
+        if each.source
+        else (EncodedArm if each.encoded else RewardArm)(each, scale, states)
+        for each in checked
+    ]
+
+
+def _drawn_arm(oracle: Any, scale: tuple[float, float]) -> Arm:
+    from qlearn.arms.drawn_arms import MixtureArm, SamplerArm
+
+    if members := getattr(oracle.source, "members", None):
+        try:
+            return MixtureArm(oracle, scale, as_arm_set(members).arms)
+        except InputError as error:
+            raise type(error)(f"In a mixture: {error}") from None
+    return SamplerArm(oracle, scale, ())
+
+
+def _is_drawn(checked: Any) -> bool:
+    """Whether it is a sampler or a mixture. Plain means must not load PennyLane to find out."""
+    return bool(getattr(checked, "source", None))
+
+
+def _with_reward(checked: Any) -> Any:
+    """Beside values from 0 to 1, a success is worth 1."""
+    from qlearn.arms.oracle import Oracle
+
+    oracle = Oracle.bernoulli(checked) if isinstance(checked, float) else checked
+    return oracle if oracle.reward_range else oracle.with_success_as_reward()
 
 
 def _check_one_order(arms: list[Any]) -> None:
@@ -179,6 +217,6 @@ def _checked(name: Hashable, arm: Any, is_sampled: bool) -> Any:
             f"Arm {name!r} is a {type(arm).__name__}, not an oracle or a mean. Say what counts as "
             "success: qlearn.Oracle(circuit, flag=...) or qlearn.Oracle(circuit, good=[...])."
         )
-    if is_sampled:
+    if is_sampled and not _is_drawn(arm):
         refuse_gradient(arm.plain.parameters)
     return arm

@@ -12,7 +12,7 @@ from pennylane.operation import Operator
 
 from qlearn.arms.oracle import Oracle, as_program
 from qlearn.arms.oracle_arms import MeanArm, OracleArm
-from qlearn.backends.simulator import most_wires, too_wide
+from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError, TooLargeError

@@ -2,26 +2,27 @@
 
 import copy
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 import pennylane as qml
 from pennylane.measurements import ExpectationMP, ProbabilityMP
 from pennylane.pauli import PauliSentence
 
+from qlearn.arms.sources import Mixture, Sampler
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.base.gradients import is_traced
 from qlearn.base.io.tables import read_text
 from qlearn.base.rewards import PauliSum, RewardTable
-from qlearn.circuits import observables, outcomes
+from qlearn.circuits import dynamic, observables, outcomes
 from qlearn.circuits.block_encoding import added_wires, hadamard_test
 from qlearn.circuits.circuit import Circuit
 from qlearn.circuits.observables import Eigenbasis
@@ -30,6 +31,7 @@ from qlearn.circuits.program import Program, program_of
 from qlearn.circuits.qasm import read_qasm
 from qlearn.circuits.recording import Recording, record
 from qlearn.circuits.tensors import real
+from qlearn.circuits.unitary import no_inverse
 from qlearn.execution.allowance import Funds, TariffLike
 
 if TYPE_CHECKING:
@@ -41,14 +43,17 @@ _MOST_DIAGONAL_TERMS = 2000
 
 
 class Oracle:
-    """A unitary circuit A that starts from |0…0⟩, with a notion of success.
+    """A circuit A that starts from |0…0⟩, with a notion of success.
+
+    It may have resets, mid-circuit measurements, feed-forward and channels. It then has no inverse,
+    and takes only plain runs.
 
     Args:
         circuit: A quantum function of no arguments, an Operator, a tape, a QNode or a Qiskit
             `QuantumCircuit`. Bits are read in the basis of its final measurement. A QNode on a
             device that is not ideal runs on that device.
         flag: Success is that this wire reads 1. For a `QuantumCircuit` that measures, it is a
-            classical bit.
+            classical bit. Here and in `wires`, "m0", "m1", … name the bits of `qml.measure`.
         good: Success is one of these outcomes, first wire or classical bit leftmost.
         reward: In place of success, the mean is that of a Hermitian observable, or of a function
             of the tuple of measured bits. By default, the observable of a final `qml.expval`.
@@ -59,7 +64,7 @@ class Oracle:
         device: Where this oracle runs, in place of the call's device or the QNode's.
 
     Raises:
-        InputError: The circuit cannot be run backwards, or what counts as success is missing or
+        InputError: The circuit cannot be read, or what counts as success is missing or
             does not fit its wires.
 
     >>> def bell():
@@ -69,6 +74,9 @@ class Oracle:
     >>> oracle.qnode("default.qubit")().round(3).tolist()
     [0.5, 0.0, 0.0, 0.5]
     """
+
+    #: What it is, if not one circuit.
+    source: Sampler | Mixture | None = None
 
     def __init__(
         self,
@@ -98,6 +106,15 @@ class Oracle:
             qml.QueuingManager.remove(reward)
         terms, named = observables.read_observable(reward) or (None, [])
         stated = None if wires is None else _distinct_wires(wires)
+        if names := recording.named_bits:
+            flag = names.get(flag, flag) if isinstance(flag, str) else flag
+            stated = stated and _distinct_wires([names.get(wire, wire) for wire in stated])
+            named = [names.get(wire, wire) for wire in named]
+            terms = terms and _on_named_bits(terms, names)
+        is_classical = dynamic.is_bit if recording.is_dynamic else lambda _: False
+        if any(map(is_classical, named)):
+            stated = stated or named
+            reward, terms = _as_function(terms, stated), None
         wires = stated or named or None
         observables.check_wires(named, wires or ())
         if not is_own_reward:
@@ -111,16 +128,32 @@ class Oracle:
             qubits = program.numbering.of_observable(wires, size)
             terms, wires = terms.map_wires(dict(zip(wires, qubits, strict=True))), qubits
         elif program:
+            reads_bits = (
+                program.numbering.is_dynamic and program.numbering.bits_in_use and not wires
+            )
             (wires, good), flag = program.readout(flag, good, wires), None
+            if reads_bits and terms is None and callable(reward):
+                reward = program.numbering.on_all_bits(reward, wires)
         read, orders = list(wires or recording.orders.default), recording.orders
         is_unstated = not wires and flag is None and terms is None
         if is_unstated:
+            if not read:
+                raise InputError(
+                    "The circuit measures and returns no bits, so its outcomes could be those of "
+                    "its wires or of its measurements. Say which with wires=, where 'm0' is the "
+                    "first qml.measure."
+                )
             good = None if good is None else outcomes.bit_strings(good)
             read = orders.of(good, reward)
         is_guessed = is_unstated and not recording.measured and read not in orders.returned
         # In one order whatever the reward, so that arms on one state can share their shots.
         idle = sorted(read, key=str) if _is_encoded(terms, read) else read
-        labels = list(dict.fromkeys(recording.wires + idle))
+        bits = [label for label in [flag, *read] if is_classical(label)]
+        if not {*bits} <= {
+            each.bit for each in dynamic.nested(recording.gates) if hasattr(each, "bit")
+        }:
+            raise InputError("The circuit has no negative wires. Name a measurement as 'm0'.")
+        labels = list(dict.fromkeys(recording.wires + [wire for wire in idle if wire not in bits]))
         if not labels:
             raise InputError("The circuit has no gates and no wires. Apply gates in the function.")
         #: The wires that are read, if nothing but the order of the gates decided their order.
@@ -128,7 +161,7 @@ class Oracle:
         if flag is not None:
             if wires and flag not in wires:
                 raise InputError(f"The flag {flag!r} is not among wires={wires}. Leave wires out.")
-            if flag not in labels:
+            if flag not in labels + bits:
                 raise InputError(f"The flag {flag!r} is not a wire of the circuit: {labels}.")
             read, good = [flag], ["1"]
         basis = recording.basis(read) if terms is None else _basis(terms, recording, read)
@@ -139,7 +172,7 @@ class Oracle:
             used |= {qubit for gate, on in program.steps if gate.name not in _IDLE for qubit in on}
         labels = [label for label in labels if label in used]
 
-        places = {label: place for place, label in enumerate(labels)}
+        places = {label: place for place, label in enumerate(labels)} | {bit: bit for bit in bits}
         with qml.QueuingManager.stop_recording():
             #: The gates and measured wires, before any reward is turned into a flag.
             self.plain = Circuit(
@@ -155,6 +188,8 @@ class Oracle:
                 None if program else recording.measurement_within(used),
                 program,
             )
+        #: Why it cannot run backwards, or None if it can.
+        self.why_irreversible = f"it has {self.plain.needs[0]}" if self.plain.needs else None
         #: What a shot is worth, for the methods that keep each shot's value.
         self.observable: PauliSum | RewardTable | None = None
         #: The reward of each outcome, unless it is an observable that needs a block encoding.
@@ -204,6 +239,55 @@ class Oracle:
         return cls(
             program, flag, good, wires, reward=reward, reward_range=reward_range, device=device
         )
+
+    @staticmethod
+    def from_sampler(
+        function: Callable[[int, np.random.Generator], Any],
+        reward_range: tuple[float, float] = (0, 1),
+        *,
+        name: str | None = None,
+    ) -> "Oracle":
+        """An oracle whose mean is that of the values which a function returns.
+
+        Args:
+            function: `function(shots, rng)` returns that many independent values, or booleans.
+            reward_range: The lowest and the highest value that it can ever return.
+            name: What a journal knows it by. By default, its code and all that the code refers to.
+
+        >>> noisy = qlearn.Oracle.from_sampler(lambda shots, rng: rng.beta(30, 70, shots))
+        >>> round(qlearn.estimate(noisy, epsilon=0.01, seed=1).value, 1)
+        0.3
+        """
+        return _DrawnOracle(Sampler(function, reward_range, name))
+
+    @staticmethod
+    def mixture(oracles: Iterable[Any], weights: Any = None) -> "Oracle":
+        """An oracle that runs one of `oracles` in each shot, so that its mean is their average.
+
+        Mixtures with the same weights are raced on the same draws, so list a data set's points in
+        one order for all.
+
+        Args:
+            oracles: Oracles, circuits that return `qml.expval`, or means.
+            weights: In proportion to the chance of each. By default, they are equal.
+
+        >>> qlearn.Oracle.mixture([0.9, 0.5, 0.7], weights=[2, 1, 1])
+        <Oracle of a mixture of 3 circuits>
+        """
+        if isinstance(oracles, Mapping | str | set) or not isinstance(oracles, Iterable):
+            raise InputError(f"A mixture takes a list of oracles, not a {type(oracles).__name__}.")
+        members = [Oracle(each) if callable(each) else each for each in oracles]
+        return _DrawnOracle(Mixture(members, weights))
+
+    def with_success_as_reward(self) -> "Oracle":
+        """The same oracle, with a reward of 1 for a success and 0 for a failure."""
+        other, measured, good = copy.copy(self), self.plain.measured, set(self.plain.good)
+        other.rewards = outcomes.reward_table(
+            lambda bits: int("".join(map(str, bits)), 2) in good, measured
+        )
+        other.observable, other.reward_range = RewardTable(measured, other.rewards), (0.0, 1.0)
+        other.wires = _with_added(list(self.original.labels), 1)
+        return other
 
     def unlabelled(self) -> "Oracle":
         """The same oracle, free to run on any of a device's wires."""
@@ -256,8 +340,14 @@ class Oracle:
         low, high = scale or self.reward_range
         return np.clip((self.rewards - low) / (high - low), 0, 1)
 
-    @qml.QueuingManager.stop_recording()
     def standard(self, scale: tuple[float, float] | None = None) -> Circuit:
+        """`flagged`, for whatever will run it backwards too."""
+        if self.why_irreversible:
+            raise no_inverse(self.why_irreversible)
+        return self.flagged(scale)
+
+    @qml.QueuingManager.stop_recording()
+    def flagged(self, scale: tuple[float, float] | None = None) -> Circuit:
         """The oracle as a circuit with good outcomes. A reward turns an extra flag qubit."""
         plain, chances = self.plain, self.chances(scale)
         if self.encoded and self.reward_range:
@@ -320,6 +410,25 @@ class Oracle:
         return f"<Oracle of {len(self.plain.gates)} gates on wires {list(self.wires)}>"
 
 
+class _DrawnOracle(Oracle):
+    """Has a reward for each level of its source's grid, and no gates."""
+
+    def __init__(self, source: Sampler | Mixture) -> None:
+        self.source, self.why_irreversible = source, source.why_irreversible
+        self.reward_range = source.reward_range
+        self.rewards = np.linspace(*source.reward_range, 2**source.bits)
+        self.observable = RewardTable(tuple(range(source.bits)), self.rewards)
+        self.guessed_order, self.qnode_device, self.device = (), None, None
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("plain", "wires"):
+            raise no_inverse(str(self.why_irreversible))
+        raise AttributeError(name)
+
+    def __repr__(self) -> str:
+        return f"<Oracle of {self.source}>"
+
+
 def as_program(circuit: Any) -> Program | None:
     """None unless it comes from Qiskit, which is not imported to find that out."""
     if any(kind.__name__ == "QuantumCircuit" for kind in type(circuit).__mro__):
@@ -344,7 +453,7 @@ def _values(
     reward: Any, terms: Any, plain: Circuit, labels: list[Any]
 ) -> tuple[PauliSum | RewardTable, Floats | None]:
     """What a shot is worth, and the reward of each outcome if those can be listed."""
-    read = [labels[wire] for wire in plain.measured]
+    read = [wire if wire < 0 else labels[wire] for wire in plain.measured]
     if not isinstance(terms, PauliSentence):
         table = outcomes.reward_table(reward, read) if terms is None else terms.values
         return RewardTable(plain.measured, table), table
@@ -366,10 +475,33 @@ def _basis(terms: Any, recording: Recording, read: list[Any]) -> list[Any]:
             "reward as a function of the bits."
         )
     if isinstance(terms, Eigenbasis):
-        recording.check_not_collapsed(terms.wires)
-        return terms.gates
-    recording.check_not_collapsed(wire for word in terms for wire in word if word[wire] != "Z")
-    return []
+        return [*recording.collapses(terms.wires), *terms.gates]
+    return recording.collapses(wire for word in terms for wire in word if word[wire] != "Z")
+
+
+def _on_named_bits(terms: Any, names: dict[str, Any]) -> Any:
+    if names.keys().isdisjoint(terms.wires):
+        return terms
+    _check_diagonal(terms)
+    labels = {wire: names.get(wire, wire) for wire in terms.wires}
+    _distinct_wires(labels.values())
+    return terms.map_wires(labels)
+
+
+def _as_function(terms: Any, read: list[Any]) -> Callable[[Any], float]:
+    """An observable on classical bits, as a function of the tuple of those in `read`."""
+    _check_diagonal(terms)
+    observables.check_wires(list(terms.wires), read)
+    table = observables.diagonal(observables.pauli_sum(terms, read), tuple(range(len(read))))
+    return lambda bits: table[int("".join(map(str, bits)), 2)]
+
+
+def _check_diagonal(terms: Any) -> None:
+    if not isinstance(terms, PauliSentence) or _is_encoded(terms, list(terms.wires)):
+        raise InputError(
+            "An observable that reads a measured bit can only have Z terms, on up to "
+            f"{outcomes.MAX_REWARD_WIRES} wires and bits. Rotate the wires in the circuit."
+        )
 
 
 def _noisy_device(devices: list[Any]) -> Any:

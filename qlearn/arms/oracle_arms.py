@@ -25,6 +25,7 @@ class OracleArm(Arm):
 
     def __init__(self, oracle: "Oracle") -> None:
         self.oracle = oracle
+        self.why_irreversible, self.needs = oracle.why_irreversible, oracle.plain.needs
 
     def fingerprint(self) -> str:
         return self.oracle.plain.fingerprint
@@ -78,7 +79,7 @@ class OracleArm(Arm):
     @cached_property
     def circuit(self) -> "Circuit":
         """With any gates that turn a reward into a flag, which may be very many."""
-        return self.oracle.standard(self.scale)
+        return self.oracle.flagged(self.scale)
 
     @property
     def _gates_per_query(self) -> int:

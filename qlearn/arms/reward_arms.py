@@ -28,7 +28,8 @@ class RewardArm(OracleArm):
     scale: tuple[float, float]
 
     def __init__(self, oracle: Oracle, scale: tuple[float, float], states: States) -> None:
-        self.oracle, self.scale, self.states = oracle, scale, states
+        super().__init__(oracle)
+        self.scale, self.states = scale, states
         self._originals: dict[Rotated, Original] = {}
 
     def on_scale(self, scale: tuple[float, float]) -> "RewardArm":
@@ -57,7 +58,7 @@ class RewardArm(OracleArm):
         if not measurement == self.plain_run == Amplified(1):
             return super().outcomes(measurement, counts, rng)
         # A coin for each shot does the work of the reward's flag qubit, with no noisy gates.
-        successes = int(rng.binomial(list(counts.values()), self._chances[list(counts)]).sum())
+        successes = int(rng.binomial(list(counts.values()), self.chances[list(counts)]).sum())
         return {0: sum(counts.values()) - successes, 1: successes}
 
     def width(self, measurement: Measurement) -> int:
@@ -73,11 +74,16 @@ class RewardArm(OracleArm):
         return math.atan2(math.sqrt(max(mean - low, 0)), math.sqrt(max(high - mean, 0)))
 
     def reading_law(self, reading: Rotated, simulator: Simulator | None = None) -> Floats:
-        oracle = self.oracle
-        return self.states.law(oracle.state, oracle.plain, simulator or self._simulator, reading)
+        oracle, simulator = self.oracle, simulator or self._simulator
+        if self.why_irreversible:
+            # It leaves no one state vector to read.
+            return self.states.mixed_law(
+                oracle.state, reading, lambda: simulator.run(self.tape(reading, 1, True))
+            )
+        return self.states.law(oracle.state, oracle.plain, simulator, reading)
 
     def plain_chance(self, law: Floats) -> float:
-        return float(law @ self._chances)
+        return float(law @ self.chances)
 
     def as_written(self, measurement: Measurement) -> Original | None:
         if not isinstance(measurement, Rotated):
@@ -98,15 +104,15 @@ class RewardArm(OracleArm):
         return float(law @ np.asarray(self.oracle.rewards))
 
     def _written_reward(self) -> bytes:
-        return self._chances.round(12).tobytes()
+        return self.chances.round(12).tobytes()
 
     @property
     def _gates_per_query(self) -> int:
         # The flag takes a rotation and a CNOT for each outcome.
-        return super()._gates_per_query + 2 * len(self._chances)
+        return super()._gates_per_query + 2 * len(self.chances)
 
     @cached_property
-    def _chances(self) -> Floats:
+    def chances(self) -> Floats:
         return cast(Floats, self.oracle.chances(self.scale))
 
 
@@ -125,8 +131,20 @@ class EncodedArm(RewardArm):
         return measurement.queries * (len(plain.gates) + added_gates(self._terms, plain.width))
 
     def _mean(self, simulator: Simulator) -> float:
+        if self.why_irreversible:
+            terms = zip(self._terms.words, self._terms.coefficients, strict=True)
+            means = (size * self._word_mean(word, simulator) for word, size in terms)
+            return self._terms.constant + sum(means)
         state = self.states.vector(self.oracle.state, self.oracle.plain, simulator)
         return expectation(state, self._terms)
+
+    def _word_mean(self, word: str, simulator: Simulator) -> float:
+        # S³ = S†, and H S† turns Y into Z.
+        turns = {"X": "H", "Y": "SSSH"}
+        gates = [(name, (at,)) for at, axis in enumerate(word) for name in turns.get(axis, "")]
+        wires = tuple(at for at, axis in enumerate(word) if axis != "I")
+        law = self.reading_law(Rotated(tuple(gates), wires), simulator)
+        return float(law @ (1.0 - 2.0 * (np.bitwise_count(np.arange(len(law))) & 1)))
 
     def _written_reward(self) -> bytes:
         terms = self._terms

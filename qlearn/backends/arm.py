@@ -4,6 +4,7 @@ Each kind of arm is one subclass in `qlearn.arms`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,6 +31,12 @@ class Arm(ABC):
     #: Why it cannot run backwards, as in "it resets a qubit", or None if it can. Every shot of more
     #: than one query needs the inverse.
     why_irreversible: str | None = None
+    #: What its device must run besides unitary gates, such as "a reset".
+    needs: tuple[str, ...] = ()
+    #: The arms of which each shot runs one, if it is a mixture.
+    members: Sequence["Arm"] = ()
+    #: Whether `angle` and `reading_law` can be found. A user's sampler does not tell them.
+    is_known = True
     #: The measurement that runs the author's circuit and nothing more.
     plain_run: Measurement = Amplified(1)
     #: If it has a reward, the range of rewards that all arms of its call share.

@@ -5,9 +5,11 @@ from functools import cache
 
 from qlearn.backends.arm import Arm
 from qlearn.backends.backend import JobRules, extrapolated
+from qlearn.backends.drawing import DrawnArm
 from qlearn.backends.drivers.driver import Layout, Task
 from qlearn.backends.drivers.target import Target
-from qlearn.backends.simulator import law_of, most_wires, too_wide
+from qlearn.backends.memory import most_wires, too_wide
+from qlearn.backends.simulator import law_of
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
@@ -39,6 +41,7 @@ class PlacedArms:
     def add(self, arm: Arm, layout: Layout) -> Layout:
         """Place one more arm on the first arm's device: at `layout`, unless that is empty."""
         target = self.targets[0]
+        target.require(arm.needs)
         layout = layout or _chosen_layout(arm, target)
         self.layouts[len(self.arms)] = layout
         self.arms.append(arm)
@@ -59,6 +62,7 @@ class PlacedArms:
         """Whether the shortcut can run it on the oracle's one-qubit image."""
         target = self.targets[arm]
         is_in_plane = type(measurement) in (Amplified, Fringe, Qpe, Tapered, Search)
+        is_in_plane &= not self.arms[arm].needs
         return self.shortcut and is_in_plane and target.ideal and target.tells_laws
 
     def amplitudes(self, arm: int, measurement: Measurement) -> int:
@@ -124,7 +128,7 @@ class PlacedArms:
 
     def plain_chance(self, arm: int) -> float | None:
         """The exact chance that a plain run succeeds, if the device is a simulator that tells."""
-        law = self.law(arm, Amplified(1))
+        law = None if isinstance(self.arms[arm], DrawnArm) else self.law(arm, Amplified(1))
         return None if law is None else self.arms[arm].plain_chance(law)
 
     def law(self, arm: int, measurement: Measurement) -> Floats | None:

@@ -95,7 +95,7 @@ class ShortcutBackend(DeviceBackend):
 
     def _duration(self, circuit: Request) -> float:
         arm, measurement, shots = circuit
-        if isinstance(measurement, Search):
+        if isinstance(measurement, Search) or self._placed.arms[arm].needs:
             return math.inf
         gates = self._placed.arms[arm].gate_count(measurement, True)
         gate = _A_GATE + _AN_AMPLITUDE * self._placed.amplitudes(arm, measurement)
@@ -106,7 +106,8 @@ class ShortcutBackend(DeviceBackend):
         amplified = [
             place
             for place, circuit in enumerate(circuits)
-            if target.ideal and type(circuit.measurement) in (Amplified, Fringe)
+            if type(circuit.measurement) in (Amplified, Fringe)
+            and self._placed.has_image(circuit.arm, circuit.measurement)
         ]
         if len(amplified) == len(circuits):
             self.shortcuts[_IDEAL_NOTE] = None
@@ -126,7 +127,8 @@ class ShortcutBackend(DeviceBackend):
             if law is not None:
                 counts |= {place: self._draw(circuits[place], law) for place in places}
         if counts:
-            self.shortcuts[_IDEAL_NOTE if target.ideal else _NOISY_NOTE] = None
+            is_unitary = not any(self._placed.arms[circuits[at].arm].needs for at in counts)
+            self.shortcuts[_IDEAL_NOTE if target.ideal and is_unitary else _NOISY_NOTE] = None
         if rest := [place for place in range(len(circuits)) if place not in counts]:
             job = super().prepare([circuits[place] for place in rest]).send(Dispatch())
             counts.update(zip(rest, job.results(), strict=True))
@@ -151,7 +153,7 @@ class ShortcutBackend(DeviceBackend):
     def _law(self, arm: int, measurement: Measurement) -> Floats | None:
         """The law of the outcome on the image, and otherwise that of the circuit's wires."""
         target = self._placed.targets[arm]
-        if isinstance(measurement, Rotated) and target.ideal:
+        if isinstance(measurement, Rotated) and target.ideal and not self._placed.arms[arm].needs:
             return self._placed.arms[arm].reading_law(measurement, Simulator(target))
         if not self._placed.has_image(arm, measurement):
             task = self._placed.task(Request(arm, measurement))

@@ -6,34 +6,17 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-import psutil
 from cachetools import LRUCache
 from numpy.typing import NDArray
 from pennylane.tape import QuantumScript
 
 from qlearn.backends.drivers.driver import Task
 from qlearn.backends.drivers.target import Target, resolve
+from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
 from qlearn.base.rewards import X_BITS, Z_BITS, PauliSum, Rotated
 from qlearn.circuits.circuit import Circuit
-
-# The state, its probabilities, and the copies made while a gate is applied or shots are drawn.
-_BYTES_PER_AMPLITUDE = 16 * 4
-
-
-def most_wires(density_matrix: bool = False) -> int:
-    qubits = (psutil.virtual_memory().total // _BYTES_PER_AMPLITUDE).bit_length() - 1
-    return qubits // 2 if density_matrix else qubits
-
-
-def too_wide(wires: int, most: int, remedy: str) -> str | None:
-    if wires <= most:
-        return None
-    return (
-        f"Simulating {wires} qubits would not fit in this machine's memory, which holds {most}. "
-        + remedy
-    )
 
 
 @qml.QueuingManager.stop_recording()
@@ -66,7 +49,11 @@ class Simulator:
     def run(self, tape: QuantumScript) -> Floats:
         """The law of the wires that the tape measures."""
         law = law_of(Task(tape), self.target)
-        assert law is not None
+        if law is None:
+            raise TooLargeError(
+                "The circuit has too many qubits and measured bits for its exact distribution. "
+                "Name a simulator that runs shots, such as qiskit.aer."
+            )
         return law
 
     @qml.QueuingManager.stop_recording()
@@ -117,6 +104,9 @@ class States:
         return self._laws.get(
             (key, reading), lambda: reading_law(self.vector(key, circuit, simulator), reading)
         )
+
+    def mixed_law(self, key: Hashable, reading: Rotated, simulate: Callable[[], Floats]) -> Any:
+        return self._laws.get((key, reading), simulate)
 
 
 def reading_law(state: Any, reading: Rotated) -> Floats:

@@ -68,6 +68,8 @@ class Rewards:
     by_magnitude: bool = False
     #: Whether an observable takes a block encoding to become a chance of success.
     is_encoded: bool = False
+    #: Whether the arms are mixtures over one data set, which take `AT_SHARED_POINTS`.
+    share_points: bool = False
 
     def of(self, arms: Sequence[int]) -> "Rewards":
         observables, states = [self.observables[a] for a in arms], [self.states[a] for a in arms]
@@ -110,3 +112,8 @@ class Rotated:
         """From the settings that `stored` gave."""
         words = (gate.split() for gate in gates.split(";") if gate)
         return cls(tuple((name, tuple(map(int, on))) for name, *on in words), tuple(wires))
+
+
+#: A mixture's plain run, at points that all arms with equal shots in the job have in common. Its
+#: outcome is the point × the length of the arm's `RewardTable`, plus the place in that table.
+AT_SHARED_POINTS = Rotated((("points", ()),), ())

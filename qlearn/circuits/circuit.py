@@ -1,4 +1,4 @@
-"""An oracle in standard form: unitary gates on wires 0, 1, …, and the outcomes that succeed."""
+"""An oracle in standard form: gates on wires 0, 1, …, and the outcomes that succeed."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 from numpy.typing import NDArray
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
+
+from qlearn.circuits.dynamic import Branch, Measure, Reset, needs_of, nested
 
 #: A gate on up to this many wires may be handled as a dense matrix.
 DENSE_WIRES = 6
@@ -19,13 +21,19 @@ DENSE_WIRES = 6
 class Circuit:
     gates: tuple[Operator, ...]
     width: int
+    #: Wires, and in a dynamic circuit also classical bits.
     measured: tuple[int, ...]
     #: Readings of the measured wires, the first wire most significant.
     good: tuple[int, ...]
 
     @property
     def parameters(self) -> list[Any]:
-        return [value for gate in self.gates for value in gate.data]
+        return [value for gate in nested(self.gates) for value in gate.data]
+
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """What it has besides unitary gates, such as "a reset"."""
+        return needs_of(self.gates)
 
     @qml.QueuingManager.stop_recording()
     def placed(self, wires: Sequence[Any], parameters: Sequence[Any]) -> list[Operator]:
@@ -49,9 +57,17 @@ class Circuit:
     def fingerprint(self) -> str:
         """A hash of what the circuit does, the same in every process."""
         digest = hashlib.sha256(repr((self.width, self.measured, self.good)).encode())
-        for gate in self.gates:
+        for gate in nested(self.gates):
             digest.update(repr(gate.wires.labels).encode())
-            if 0 < len(gate.wires) <= DENSE_WIRES:
+            if isinstance(gate, Branch):
+                bits, rows = gate.condition
+                digest.update(
+                    repr((bits, sorted(rows), len(gate.then), len(gate.otherwise))).encode()
+                )
+                continue
+            if isinstance(gate, Channel):
+                arrays = gate.kraus_matrices()
+            elif not isinstance(gate, Measure | Reset) and 0 < len(gate.wires) <= DENSE_WIRES:
                 arrays = [gate.matrix()]
             else:
                 digest.update(repr((gate.name, gate.hyperparameters)).encode())

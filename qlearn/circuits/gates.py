@@ -9,6 +9,7 @@ from pennylane.operation import Operator
 
 from qlearn.base.channels import Channels
 from qlearn.base.errors import InputError
+from qlearn.circuits.dynamic import Branch, Measure, is_bit, is_dynamic, kind_of, nested
 
 _ROTATIONS = frozenset({"RX", "RY", "RZ", "PhaseShift"})
 PORTABLE = _ROTATIONS | {"Hadamard", "PauliX", "PauliY", "PauliZ", "S", "T", "CNOT"}
@@ -22,7 +23,9 @@ def portable(operations: Iterable[Operator], keep: Container[str] = PORTABLE) ->
     done: dict[int, tuple[Operator, list[Operator]]] = {}
 
     def expand(operation: Operator) -> list[Operator]:
-        if operation.name in keep:
+        if isinstance(operation, Branch):
+            return [operation.rewritten(lambda gates: portable(gates, keep))]
+        if operation.name in keep or kind_of(operation):
             return [operation]
         if operation.name in _WITHOUT_EFFECT:
             return []
@@ -54,7 +57,7 @@ def _controlled(operation: Operator) -> list[Operator]:
 
 def gate_counts(operations: Iterable[Operator]) -> tuple[int, int]:
     """The one-qubit gates and the CNOTs of the portable form."""
-    widths = [len(gate.wires) for gate in portable(operations)]
+    widths = [len(gate.wires) for gate in nested(portable(operations)) if not kind_of(gate)]
     return widths.count(1), widths.count(2)
 
 
@@ -65,6 +68,13 @@ def with_noise(gates: list[Operator], measured: Any, channels: Channels) -> list
         return gates
 
     def applied(gate: Operator) -> Iterator[Operator]:
+        if isinstance(gate, Measure) and channels.readout:
+            yield qml.BitFlip(channels.readout, gate.wires)
+        if isinstance(gate, Branch):
+            gate = gate.rewritten(lambda inner: with_noise(list(inner), (), channels))
+        if kind_of(gate):
+            yield gate
+            return
         if gate.name in _ROTATIONS:
             gate = type(gate)(gate.data[0] * (1 + channels.over_rotation), gate.wires)
         yield gate
@@ -79,5 +89,6 @@ def with_noise(gates: list[Operator], measured: Any, channels: Channels) -> list
     forms = {key: list(applied(gate)) for key, gate in distinct.items()}
     noisy = [each for gate in gates for each in forms[id(gate)]]
     if channels.readout:
-        noisy += [qml.BitFlip(channels.readout, wire) for wire in measured]
+        qubits = [wire for wire in measured if not (is_bit(wire) and is_dynamic(gates))]
+        noisy += [qml.BitFlip(channels.readout, wire) for wire in qubits]
     return noisy

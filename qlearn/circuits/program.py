@@ -1,18 +1,18 @@
-"""A Qiskit circuit, split into its unitary gates and its final measurements."""
+"""A Qiskit circuit, split into its operations and its final measurements."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from qlearn.base.errors import InputError
-from qlearn.circuits.limits import check_limit
+from qlearn.circuits.limits import LIMITS, check_limit
 from qlearn.circuits.readout import Numbering, Readout
-from qlearn.circuits.unitary import not_unitary
 
 #: A Qiskit operation, and the numbers of its qubits and classical bits.
 Step = tuple[Any, Sequence[int], Sequence[int]]
@@ -67,7 +67,14 @@ def program_of(circuit: Any, *, is_physical: bool = False) -> Program:
     bits: list[int | None] = [None] * circuit.num_clbits
     active: set[int] = set()
     disturbed: set[int] = set()
-    steps = list(_before_measurement(inlined(circuit), bits, active, disturbed))
+    try:
+        steps, is_dynamic = (
+            list(_before_measurement(inlined(circuit), bits, active, disturbed)),
+            False,
+        )
+    except _DynamicError:
+        bits, disturbed, is_dynamic = [None] * circuit.num_clbits, set(), True
+        steps = _dynamic_steps(inlined(circuit), bits, active)
     while steps and steps[-1][0].name == "barrier":
         steps.pop()
 
@@ -82,8 +89,38 @@ def program_of(circuit: Any, *, is_physical: bool = False) -> Program:
         disturbed=frozenset(disturbed),
         virtual=tuple(circuit.layout.final_index_layout()) if circuit.layout else None,
         is_physical=is_physical,
+        is_dynamic=is_dynamic,
     )
     return Program(steps, numbering)
+
+
+class _DynamicError(Exception):
+    """What the circuit does depends on a measurement or a reset."""
+
+
+def _dynamic_steps(
+    given: Iterator[Step], bits: list[int | None], active: set[int]
+) -> list[tuple[Any, Sequence[int]]]:
+    """All but the measurements on which nothing follows. Fills in the last two arguments."""
+    from qlearn.circuits.control_flow import MeasureInto, bits_of, written_bits
+
+    listed = list(islice(given, LIMITS["gates"] + len(bits) + 1))
+    check_limit("gates", len(listed) - len(bits))
+    steps, busy = [], set[int]()
+    for operation, qubits, clbits in reversed(listed):
+        step = (MeasureInto(~clbits[0]) if operation.name == "measure" else operation), qubits
+        if operation.name == "measure" and busy.isdisjoint([qubits[0], ~clbits[0]]):
+            bits[clbits[0]] = qubits[0]
+        else:
+            steps.append(step)
+        for bit in written_bits([step]):
+            if bits[~bit] is None:
+                bits[~bit] = bit
+        _check_parameters(operation)
+        if operation.name != "barrier":
+            busy.update(qubits, bits_of([step]))
+    active |= busy
+    return steps[::-1]
 
 
 def _before_measurement(
@@ -95,9 +132,9 @@ def _before_measurement(
         # A gate's size may depend on its arguments, and then `check_size` counts too few.
         check_limit("gates", count - len(bits))
         name = operation.name
+        if name == "if_else" or (name == "measure" and qubits[0] in disturbed):
+            raise _DynamicError
         if name == "measure":
-            if qubits[0] in disturbed:
-                raise not_unitary("a mid-circuit measurement")
             bits[clbits[0]] = qubits[0]
             finished.update(qubits)
             active.update(qubits)
@@ -110,7 +147,7 @@ def _before_measurement(
                 finished.update(qubits)
         elif name == "reset":
             if qubits[0] in active:
-                raise not_unitary("a reset")
+                raise _DynamicError
         else:
             if name not in ("barrier", "delay"):
                 active.update(qubits)
@@ -119,6 +156,8 @@ def _before_measurement(
 
 
 def _check_parameters(operation: Any) -> None:
+    for inner, _ in (*getattr(operation, "then", ()), *getattr(operation, "otherwise", ())):
+        _check_parameters(inner)
     for value in getattr(operation, "params", ()):
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 from pennylane.measurements import ExpectationMP, MeasurementProcess, ProbabilityMP
-from pennylane.operation import Operator
+from pennylane.operation import Channel, Operator
 from pennylane.tape import QuantumScript
 
 from qlearn.base.errors import InputError, QlearnError
@@ -303,7 +303,9 @@ def _changes_only_gates(
 def _run(tapes: Sequence[QuantumScript], wires: Any) -> Any:
     """`wires` are those of the QNode's device, which a measurement that names none reads."""
     names_none = any(not each.wires for tape in tapes for each in tape.measurements)
-    device = qml.device("default.qubit", wires=wires if names_none else None, seed=None)
+    is_noisy = any(isinstance(each, Channel) for tape in tapes for each in tape.operations)
+    name = "default.mixed" if is_noisy else "default.qubit"
+    device = qml.device(name, wires=wires if names_none else None, seed=None)
     exact = [qml.transforms.convert_to_numpy_parameters(each)[0][0] for each in tapes]
     return qml.execute([each.copy(shots=None) for each in exact], device, diff_method=None)
 

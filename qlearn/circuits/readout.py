@@ -1,6 +1,6 @@
 """Which qubits `good`, `flag` and `wires` mean in a circuit with classical bits or a layout."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,14 +21,18 @@ class Reading(NamedTuple):
     qubits: Sequence[int | None]
 
     def __str__(self) -> str:
-        shown = ["never written" if qubit is None else f"qubit {qubit}" for qubit in self.qubits]
+        shown = [
+            "never written" if at is None else f"qubit {at}" if at >= 0 else "measured earlier"
+            for at in self.qubits
+        ]
         return f"{self.name} ({', '.join(shown[:8])}{', …' * (len(shown) > 8)})"
 
 
 @dataclass(frozen=True)
 class Numbering:
     width: int
-    #: For each classical bit, the qubit that is last measured into it.
+    #: For each classical bit, the qubit that is last measured into it. If that measurement is not
+    #: final, the bit's own label.
     bits: tuple[int | None, ...]
     #: The same without the registers that are never written.
     bits_in_use: tuple[int | None, ...]
@@ -40,6 +44,17 @@ class Numbering:
     virtual: tuple[int, ...] | None
     #: Whether the qubits are written `$n`, and not declared.
     is_physical: bool
+    #: Whether a qubit may differ from the bit that it was measured into. Bits then come first.
+    is_dynamic: bool = False
+
+    def on_all_bits(self, reward: Callable[..., Any], read: Sequence[int]) -> Callable[..., Any]:
+        """A function of all classical bits, as one of those that are written. The rest read 0."""
+
+        def of_written(values: Sequence[int]) -> Any:
+            known: dict[Any, int] = dict(zip(read, values, strict=True))
+            return reward(tuple(known.get(label, 0) for label in self.bits))
+
+        return of_written
 
     def readout(self, flag: Any, good: Any, wires: Any) -> Readout:
         outcomes = None if good is None else bit_strings(good)
@@ -148,14 +163,14 @@ class Numbering:
         bit_readings, qubit_readings = self._bit_readings(self._written()), self._qubit_readings()
         bits = [reading for reading in bit_readings if len(reading.qubits) == length]
         qubits = [reading for reading in qubit_readings if len(reading.qubits) == length]
-        if length == len(self.bits) and self._is_one_to_one():
+        if (length == len(self.bits) and self._is_one_to_one()) or (bits and self.is_dynamic):
             return bits[:1]
         if not bits and not qubits:
             raise _wrong_length(length, bit_readings + qubit_readings)
         return bits + qubits if bits else self._undisturbed(qubits)
 
     def _of_reward(self) -> list[Reading]:
-        if self._is_one_to_one():
+        if self._is_one_to_one() or (self.is_dynamic and self.bits_in_use):
             return self._bit_readings(self.bits)[:1]
         qubits = self._qubit_readings()
         if self.virtual and len(self.virtual) < self.width:

@@ -7,16 +7,22 @@ from numbers import Integral
 from typing import Any
 
 import pennylane as qml
-from pennylane.measurements import MeasurementProcess, ProbabilityMP, SampleMeasurement
+from pennylane.measurements import (
+    ExpectationMP,
+    MeasurementProcess,
+    ProbabilityMP,
+    SampleMeasurement,
+)
 from pennylane.operation import Operator, StatePrepBase
 from pennylane.tape import QuantumScript
 
 from qlearn.base.errors import InputError
+from qlearn.circuits.dynamic import Measure, is_bit, is_dynamic
 from qlearn.circuits.qnodes import Followed, follow
 from qlearn.circuits.unitary import (
     MARKS,
-    not_unitary,
     refuse_batch,
+    standard_gates,
     unitary_gates,
     with_own_parameters,
 )
@@ -27,7 +33,7 @@ _PAULIS = {"X": qml.X, "Y": qml.Y, "Z": qml.Z}
 
 @dataclass(frozen=True)
 class Recording:
-    #: Each operation as it was written, or None if it cannot be kept so, with its unitary gates.
+    #: Each operation as it was written, or None if it cannot be kept so, with its standard gates.
     steps: list[tuple[Operator | None, list[Operator]]]
     #: Every wire that the circuit names: numbers in rising order, other labels as first used.
     wires: list[Any]
@@ -41,6 +47,12 @@ class Recording:
     orders: WireOrders
     #: For each wire that a transform has moved by routing, where it ends.
     moved: dict[Any, Any]
+    #: For "m0", "m1", …: the bit of that `qml.measure`, or its wire if no gate follows.
+    named_bits: dict[str, Any]
+
+    @property
+    def is_dynamic(self) -> bool:
+        return is_dynamic(self.gates)
 
     @property
     def gates(self) -> list[Operator]:
@@ -54,6 +66,8 @@ class Recording:
     def measurement_within(self, wires: set[Any]) -> MeasurementProcess | None:
         """The one final measurement, if it can be sampled on these wires."""
         if len(self.measurements) != 1 or not isinstance(self.measurements[0], SampleMeasurement):
+            return None
+        if self.is_dynamic:
             return None
         (final,) = self.measurements
         if final.mv is None and wires >= set(final.wires):
@@ -76,13 +90,13 @@ class Recording:
             )
         factors = dict.fromkeys(factor for each in bases.values() for factor in each)
         gates = list(unitary_gates(gate for each in factors for gate in each.diagonalizing_gates()))
-        self.check_not_collapsed(wire for gate in gates for wire in gate.wires)
-        return gates
+        return [*self.collapses(wire for gate in gates for wire in gate.wires), *gates]
 
-    def check_not_collapsed(self, turned: Iterable[Any]) -> None:
+    @qml.QueuingManager.stop_recording()
+    def collapses(self, turned: Iterable[Any]) -> list[Operator]:
         """A `qml.measure` may be dropped only where its wire is later read in the same basis."""
-        if not set(self.collapsed).isdisjoint(turned):
-            raise not_unitary("a mid-circuit measurement")
+        turned = set(turned)
+        return [Measure([wire], ~k) for k, wire in enumerate(self.collapsed) if wire in turned]
 
     def check_not_moved(self, named: Iterable[Any]) -> None:
         for wire in named:
@@ -113,14 +127,32 @@ def record(circuit: Any) -> Recording:
     tape, devices = followed.tape, followed.devices
     _refuse_computed_bits(tape.measurements)
     with qml.QueuingManager.stop_recording():
-        operations, collapsed = _without_final_measurements(list(_flattened(tape.operations)))
-        steps = [(_kept(each), list(unitary_gates([each]))) for each in operations]
+        written = list(_flattened(tape.operations))
+        operations, collapsed = _without_final_measurements(written)
+        bits: dict[str, int] = {}
+        steps = []
+        for each in operations:
+            if isinstance(each, qml.ops.MidMeasure):
+                if each.meas_uid in bits:
+                    raise InputError("Two measurements have one id. Make each with qml.measure.")
+                bits[each.meas_uid] = ~len(bits)
+            steps.append((_kept(each), standard_gates(each, bits)))
+    gates = [gate for _, gates in steps for gate in gates]
     # Inside a QNode, such as a Torch layer, a batch of inputs may set the parameters.
     if not qml.QueuingManager.recording():
         refuse_batch(operations)
     if not collapsed:
-        followed.check([gate for _, gates in steps for gate in gates])
+        followed.check(operations if bits else gates)
     wires = list(tape.wires)
+    mid = [each for each in written if isinstance(each, qml.ops.MidMeasure)]
+    named = {f"m{k}": bits.get(each.meas_uid, each.wires[0]) for k, each in enumerate(mid)}
+    named = {name: label for name, label in named.items() if name not in wires}
+    if is_dynamic(gates):
+        if any(map(is_bit, wires)):
+            raise InputError(
+                "A dynamic circuit cannot have negative numbers as wires. Rename them."
+            )
+        tape = tape.copy(measurements=[_on_bits(each, bits) for each in tape.measurements])
     if all(isinstance(wire, Integral) for wire in wires):
         wires.sort()
     measured, returned = lone_order(tape, devices) or collapsed, returned_orders(tape, devices)
@@ -128,9 +160,29 @@ def record(circuit: Any) -> Recording:
     if isinstance(circuit, qml.QNode):
         measured = measured or of_device
     wires = list(dict.fromkeys(wires + measured))
-    orders = WireOrders(measured or wires, returned, [] if returned else of_device, wires)
+    # With measurements and nothing returned, a rule could be about their bits or about the wires.
+    default = measured or ([] if bits and not returned else wires)
+    orders = WireOrders(
+        default, returned, [] if returned else of_device, [*dict.fromkeys([*wires, *bits.values()])]
+    )
+    wires = [wire for wire in wires if wire not in bits.values()]
     finals = list(tape.measurements)
-    return Recording(steps, wires, measured, finals, collapsed, devices, orders, followed.moved)
+    moved = followed.moved
+    return Recording(steps, wires, measured, finals, collapsed, devices, orders, moved, named)
+
+
+@qml.QueuingManager.stop_recording()
+def _on_bits(final: MeasurementProcess, bits: dict[str, int]) -> MeasurementProcess:
+    """A measurement of the values of `qml.measure`, as one of their bits' labels."""
+    if final.mv is None:
+        return final
+    values = final.mv if isinstance(final.mv, list) else [final.mv]
+    read = [bits.get(each.meas_uid) for value in values for each in value.measurements]
+    if None in read or len(set(read)) < len(read):
+        raise InputError("The circuit must return only its own measured bits, and each once.")
+    if isinstance(final, ExpectationMP):
+        return qml.expval((qml.I(read) - qml.Z(read)) / 2)
+    return qml.probs(wires=read)
 
 
 def _refuse_computed_bits(finals: Iterable[MeasurementProcess]) -> None:
@@ -152,9 +204,10 @@ def _flattened(operations: Iterable[Any]) -> Iterator[Operator]:
 
 
 def _without_final_measurements(operations: list[Operator]) -> tuple[list[Operator], list[Any]]:
-    """The other operations, and the wires of those measurements in their order."""
-    if any(isinstance(each, qml.ops.Conditional) for each in operations):
-        return operations, []
+    """The other operations, and the wires of those measurements in their order.
+
+    If the circuit is dynamic even without them, it keeps them all.
+    """
     kept, collapsed, busy = [], [], set()
     for each in reversed(operations):
         only_reads = isinstance(each, qml.ops.MidMeasure) and not each.reset
@@ -163,11 +216,15 @@ def _without_final_measurements(operations: list[Operator]) -> tuple[list[Operat
         else:
             kept.append(each)
             busy.update(each.wires)
+    if any(isinstance(each, qml.ops.MidMeasure | qml.ops.Conditional) for each in kept):
+        return operations, []
     return kept[::-1], list(dict.fromkeys(reversed(collapsed)))
 
 
 def _kept(operation: Operator) -> Operator | None:
     """The operation, where a noisy device may treat it otherwise than its unitary gates."""
+    if isinstance(operation, qml.ops.MidMeasure | qml.ops.Conditional):
+        return None
     if not operation.data:
         return operation if operation.wires else None
     return with_own_parameters(operation) if isinstance(operation, StatePrepBase) else None

@@ -1,6 +1,9 @@
-"""From PennyLane's operations to unitary gates that every device can run, forwards and back."""
+"""From PennyLane's operations to unitary gates that every device can run, forwards and back.
 
-from collections.abc import Iterable, Iterator
+What has no inverse is kept beside them, in the form of `qlearn.circuits.dynamic`.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import pennylane as qml
@@ -9,6 +12,7 @@ from scipy.linalg import schur
 
 from qlearn.base.errors import InputError
 from qlearn.circuits.circuit import DENSE_WIRES
+from qlearn.circuits.dynamic import Branch, Condition, Measure, Reset
 from qlearn.circuits.gates import PORTABLE
 from qlearn.circuits.tensors import known
 
@@ -16,6 +20,32 @@ from qlearn.circuits.tensors import known
 MARKS = (qml.Barrier, qml.Snapshot, qml.WireCut, qml.GlobalPhase)
 _EXPRESSIONS = (qml.ops.Adjoint, qml.ops.ScalarSymbolicOp, qml.ops.CompositeOp, qml.Hermitian)
 _WIDE_GATES = (qml.QubitUnitary, qml.MultiControlledX)
+
+
+def standard_gates(operation: Operator, bits: Mapping[str, int]) -> list[Operator]:
+    """`bits` has the label of each `qml.measure` so far, by its `meas_uid`."""
+    if isinstance(operation, Measure | Reset | Branch):
+        return [operation]
+    if isinstance(operation, qml.ops.MidMeasure):
+        if operation.postselect is not None:
+            raise InputError(
+                "The circuit postselects, which makes its mean a ratio of two chances. Leave out "
+                "postselect=, and estimate both with good= on that measurement's bit."
+            )
+        measure = Measure(operation.wires, bits[operation.meas_uid])
+        return [measure, Reset(operation.wires)] if operation.reset else [measure]
+    if isinstance(operation, qml.ops.Conditional):
+        value = operation.meas_val
+        if any(each.meas_uid not in bits for each in value.measurements):
+            raise InputError("qml.cond reads a measurement that the circuit has not made before.")
+        read = [bits[each.meas_uid] for each in value.measurements]
+        condition = Condition.of(read, lambda row: value.processing_fn(*map(row.get, read)))
+        gates = standard_gates(operation.base, bits)
+        return [Branch(condition, gates)] if gates else []
+    if isinstance(operation, Channel):
+        _check_finite(operation)
+        return [with_own_parameters(operation)]
+    return list(unitary_gates([operation]))
 
 
 def unitary_gates(operations: Iterable[Operator]) -> Iterator[Operator]:
@@ -81,12 +111,12 @@ def _runs_as_it_is(operation: Operator) -> bool:
 
 
 def _check_allowed(operation: Operator) -> None:
-    if isinstance(operation, qml.ops.MidMeasure):
-        raise not_unitary("a reset" if operation.reset else "a mid-circuit measurement")
-    if isinstance(operation, qml.ops.Conditional):
-        raise not_unitary("a gate conditioned on a measurement")
-    if isinstance(operation, Channel):
-        raise not_unitary(f"the channel {operation.name}", "Put noise in the device's profile.")
+    if isinstance(operation, qml.ops.MidMeasure | qml.ops.Conditional | Channel):
+        raise not_unitary(f"{operation.name} inside another operation")
+    _check_finite(operation)
+
+
+def _check_finite(operation: Operator) -> None:
     if not all(value is None or np.isfinite(value).all() for value in map(known, operation.data)):
         raise InputError(f"{operation.name} has a parameter that is NaN or infinite. Correct it.")
 
@@ -108,9 +138,15 @@ def refuse_batch(gates: Iterable[Operator]) -> None:
             raise InputError(f"{gate.name} has a batch of parameters. Make one oracle for each.")
 
 
-def not_unitary(
-    what: str, remedy: str = "Remove it, or write it as gates on extra wires."
-) -> InputError:
+def not_unitary(what: str) -> InputError:
     return InputError(
-        f"The circuit is not unitary: it has {what}. An oracle must run backwards too. {remedy}"
+        f"The circuit has {what}. That is not unitary, and is no measurement, reset or channel "
+        "that qlearn can read. Write it with those and gates."
+    )
+
+
+def no_inverse(reason: str) -> InputError:
+    return InputError(
+        f"This runs the oracle backwards, and it has no inverse: {reason}. Use a unitary circuit, "
+        "or a call that takes plain runs, such as estimate or best_arm."
     )

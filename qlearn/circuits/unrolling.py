@@ -4,14 +4,17 @@
 has defined under a name that they know.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pennylane as qml
 from pennylane.operation import Operator
 from qiskit import QuantumCircuit, quantum_info, transpile
 from qiskit.circuit import (
+    Barrier,
     CircuitInstruction,
+    Clbit,
     ControlFlowOp,
     ControlledGate,
     Gate,
@@ -25,6 +28,15 @@ from scipy.linalg import expm
 
 from qlearn.base.errors import InputError
 from qlearn.circuits.circuit import DENSE_WIRES
+from qlearn.circuits.control_flow import (
+    CHANNELS,
+    IfElse,
+    MeasureInto,
+    bits_of,
+    branches_of,
+    write_branch,
+)
+from qlearn.circuits.dynamic import Branch, Measure, Reset
 from qlearn.circuits.limits import barrier_size, check_limit
 from qlearn.circuits.unitary import not_unitary
 
@@ -32,12 +44,7 @@ STANDARD = library.get_standard_gate_name_mapping()
 _PENNYLANE = {"rx": qml.RX, "ry": qml.RY, "rz": qml.RZ, "h": qml.H, "x": qml.X, "cx": qml.CNOT}
 _WITHOUT_GATES = {"barrier", "delay", "id", "global_phase", "measure", "reset"}
 _LEAVES = {*_PENNYLANE, *_WITHOUT_GATES, "u", "unitary"}
-CONDITIONED = "a gate conditioned on a measurement"
-_NOT_UNITARY = {
-    "if_else": CONDITIONED,
-    "switch_case": CONDITIONED,
-    "while_loop": "a loop conditioned on a measurement",
-}
+_BRANCHING = ("if_else", "switch_case")
 
 
 class FileGate(Gate):
@@ -70,7 +77,8 @@ def check_size(circuit: QuantumCircuit) -> None:
         gates = levels = 0
         for step in body.data:
             is_standard = step.is_standard_gate()
-            if step.name in _LEAVES and (is_standard or not _is_authors(step.operation)):
+            is_leaf = step.name in _LEAVES and (is_standard or not _is_authors(step.operation))
+            if is_leaf or _is_channel(step):
                 is_free = step.name == "measure" and depth == 0
                 gates += barrier_size(len(step.qubits)) if step.name == "barrier" else not is_free
                 continue
@@ -79,7 +87,12 @@ def check_size(circuit: QuantumCircuit) -> None:
             if key not in known:
                 operation = step.operation
                 is_level = not is_standard
-                size, below = size_of(_body(operation), depth + is_level)
+                is_branch = isinstance(operation, ControlFlowOp) and step.name in _BRANCHING
+                blocks = operation.blocks if is_branch else [_body(operation)]
+                sizes, depths = zip(
+                    *(size_of(each, depth + is_level) for each in blocks), strict=True
+                )
+                size, below = sum(sizes), max(depths)
                 rounds = len(operation.params[0]) if step.name == "for_loop" else 1
                 # A call or a round counts too, or empty ones could run for hours.
                 known[key] = rounds * (size + is_level), below + is_level, operation
@@ -113,6 +126,13 @@ def inlined(circuit: QuantumCircuit) -> Iterator[tuple[Any, Sequence[int], Seque
                 yield operation, on, into
             elif isinstance(operation, library.PauliEvolutionGate):
                 yield _evolution(operation), on, into
+            elif _is_channel(step):
+                yield operation, on, into
+            elif isinstance(operation, ControlFlowOp) and operation.name in _BRANCHING:
+                for branch, within in branches_of(
+                    operation, number, partial(block_steps, on, into)
+                ):
+                    yield branch, within, []
             elif not _is_authors(operation):
                 yield operation.copy() if hasattr(operation, "copy") else operation, on, into
             elif isinstance(operation, ControlFlowOp):
@@ -123,20 +143,60 @@ def inlined(circuit: QuantumCircuit) -> Iterator[tuple[Any, Sequence[int], Seque
             else:
                 yield from walk(_body(operation), on, into)
 
+    def block_steps(on: list[int], into: list[int], block: QuantumCircuit) -> list[Any]:
+        return [
+            (MeasureInto(~bits[0]) if each.name == "measure" and bits else each, qubits)
+            for each, qubits, bits in walk(block, on, into)
+        ]
+
     # Stored journals know an oracle by a hash of its gates in this order.
     ordered = dag_to_circuit(circuit_to_dag(circuit, copy_operations=False), copy_operations=False)
     return walk(ordered, range(circuit.num_qubits), range(circuit.num_clbits))
 
 
-def native_circuit(steps: Iterable[tuple[Any, Sequence[int]]], width: int) -> QuantumCircuit:
+def native_circuit(steps: Sequence[tuple[Any, Sequence[int]]], width: int) -> QuantumCircuit:
     circuit = QuantumCircuit(width)
-    qubits = circuit.qubits
+    qubits, clbits = circuit.qubits, {bit: Clbit() for bit in bits_of(steps)}
+    if clbits:
+        circuit.add_bits(clbits.values())
+        write_steps(circuit, steps, {qubit: qubit for qubit in range(width)}, clbits)
+        return circuit
     for operation, on in steps:
-        if _is_authors(operation):
-            operation = STANDARD[operation.name].base_class(*operation.params)
         # Qiskit documents this as the fast way to add what is already checked.
-        circuit._append(CircuitInstruction(operation, [qubits[qubit] for qubit in on]))
+        circuit._append(
+            CircuitInstruction(_as_standard(operation), [qubits[qubit] for qubit in on])
+        )
     return circuit
+
+
+def write_steps(
+    circuit: QuantumCircuit,
+    steps: Iterable[tuple[Any, Sequence[int]]],
+    where: Mapping[Any, int],
+    clbits: Mapping[Any, Clbit],
+) -> None:
+    """`where` has a place for each qubit that is kept."""
+    for operation, qubits in steps:
+        # Only a barrier, a delay or an identity can be on a qubit that is left out.
+        if not (on := [where[qubit] for qubit in qubits if qubit in where]):
+            continue
+        if isinstance(operation, IfElse):
+            write_branch(
+                circuit, operation, clbits, lambda it: write_steps(circuit, it, where, clbits)
+            )
+        elif isinstance(operation, MeasureInto):
+            circuit.measure(on[0], clbits[operation.bit])
+        else:
+            circuit.append(
+                Barrier(len(on)) if operation.name == "barrier" else _as_standard(operation), on
+            )
+
+
+def _as_standard(operation: Any) -> Any:
+    """Qiskit's own gate, for a step that the author has defined to be the same."""
+    if _is_authors(operation) and operation.name not in CHANNELS:
+        return STANDARD[operation.name].base_class(*operation.params)
+    return operation
 
 
 def pennylane_gates(steps: Iterable[tuple[Any, Sequence[int]]]) -> list[Operator]:
@@ -167,11 +227,34 @@ def pennylane_gates(steps: Iterable[tuple[Any, Sequence[int]]]) -> list[Operator
             ]
         return known[key]
 
-    return [
-        gate(*values, wires=[on[place] for place in places])
-        for operation, on in steps
-        for gate, values, places in parts(operation)
-    ]
+    def gates(steps: Iterable[tuple[Any, Sequence[int]]]) -> Iterator[Operator]:
+        for operation, on in steps:
+            if isinstance(operation, IfElse):
+                branch = Branch(
+                    operation.condition, gates(operation.then), gates(operation.otherwise)
+                )
+                yield from [branch] if branch.wires else []
+            elif isinstance(operation, MeasureInto):
+                yield Measure(on, operation.bit)
+            elif operation.name == "reset":
+                yield Reset(on)
+            elif operation.name in CHANNELS:
+                yield qml.QubitChannel(_kraus_matrices(operation), on[::-1])
+            else:
+                for gate, values, places in parts(operation):
+                    yield gate(*values, wires=[on[place] for place in places])
+
+    return list(gates(steps))
+
+
+def _is_channel(step: CircuitInstruction) -> bool:
+    return step.name in CHANNELS and not isinstance(step.operation, Gate)
+
+
+def _kraus_matrices(channel: Any) -> list[Any]:
+    if channel.name == "kraus":
+        return list(channel.params)
+    return list(quantum_info.Kraus(channel._quantum_error.to_quantumchannel()).data)
 
 
 def _evolution(gate: library.PauliEvolutionGate) -> Gate:
@@ -228,8 +311,11 @@ def _restates_standard(gate: Any) -> bool:
 def _body(operation: Any) -> QuantumCircuit:
     name = operation.name
     if isinstance(operation, ControlFlowOp):
-        if name in _NOT_UNITARY:
-            raise not_unitary(_NOT_UNITARY[name])
+        if name == "while_loop":
+            raise InputError(
+                "The circuit has a while loop, so a shot has no bound on its length. Write a fixed "
+                "number of rounds, each under an if."
+            )
         return operation.blocks[0]
     if not isinstance(operation, Instruction):
         # A Clifford or an annotated operation has no definition, only a synthesis.

@@ -14,6 +14,7 @@ from qlearn.arms.arm_set import ArmSet
 from qlearn.backends.analytic import AnalyticBackend, is_exact
 from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
+from qlearn.backends.drawing import DrawingBackend, DrawnArm
 from qlearn.base import checks
 from qlearn.base.angles import Floats, mean_of
 from qlearn.base.errors import InputError
@@ -57,7 +58,8 @@ class Setup:
         self.ranking = Ranking.checked(arm_set, options.rank)
         self.arm_set, self.options = self.ranking.arm_set, options
         own = [arm.device_for(options.device) for arm in arm_set.arms]
-        devices = [DEFAULT_DEVICE if each is None else each for each in own]
+        default = _default_device(arm_set.arms, options.device)
+        devices = [default if each is None else each for each in own]
         #: One for each arm, or none on the exact backend.
         self.targets = _targets(devices)
         self.distinct = list(dict.fromkeys(self.targets))
@@ -65,6 +67,7 @@ class Setup:
         self.gate_counts = cache(self._gate_counts)
         self.durations = cache(self._duration)
         self.allowance = Allowance.checked(options.funds, self.targets, len(arm_set.arms))
+        self._check_devices()
 
         if not isinstance(options.shortcut, bool | np.bool_):
             raise InputError(f"shortcut must be True or False, not {options.shortcut!r}.")
@@ -77,7 +80,15 @@ class Setup:
         self._noise_is_given = self.noise != "auto"
         if not self._noise_is_given:
             levels = [target.profile.noise for target in self.distinct]
+            # A sampler may be a laboratory.
+            levels += ["any"] * (not all(arm.is_known for arm in self.arms))
             self.noise = max(levels, key=NOISE_LEVELS.index, default="none")
+        for name, arm in zip(arm_set.names, self.arms if options.mitigate else (), strict=False):
+            if arm.why_irreversible:
+                raise InputError(
+                    f"mitigate runs an arm backwards, and arm {name!r} has no inverse: "
+                    f"{arm.why_irreversible}. Leave it out, to find the mean with the noise."
+                )
         if options.mitigate and self.noise == "any":
             if self._noise_is_given:
                 raise InputError(
@@ -102,8 +113,28 @@ class Setup:
 
         return PlacedArms(self.arms, self.targets, self.options.shortcut)
 
+    def _check_devices(self) -> None:
+        """Refuse an arm that its device cannot run, or that its tariff cannot price."""
+        for arm, target in zip(self.arms, self.targets, strict=False):
+            if arm.needs:
+                target.require(arm.needs)
+            if arm.members and not target.local:
+                raise InputError(
+                    f"A mixture runs only on local simulators, and {target.name} is none: its many "
+                    "circuits would not be packed or priced. Use a simulator, or run the circuits "
+                    "yourself and tell their values to a Race."
+                )
+        for arm, tariff in zip(self.arms, self.allowance.tariffs, strict=False):
+            if (arm.members and tariff.circuit) or (not arm.is_known and tariff.counts_gates):
+                raise InputError(
+                    "The tariff counts circuits or gates, which are not known of a mixture's or a "
+                    "sampler's shots. Give a tariff by jobs and shots."
+                )
+
     def true_means(self) -> Floats | None:
         """Each arm's mean in a plain run on its device, or None if that cannot be known exactly."""
+        if not all(arm.is_known for arm in self.arms):
+            return None
         chances = [
             mean_of(each.angle())
             if not self.targets or self.targets[arm].ideal
@@ -143,19 +174,40 @@ class Setup:
         for target in self.distinct:
             target.connect(given)
         self.allowance = Allowance.checked(self.options.funds, self.targets, len(self.arms))
+        self._check_devices()
         if not all(target.local for target in self.distinct):
             for known in self.gate_counts, self.placed.gate_counts, self.durations:
                 known.cache_clear()
 
     def backend(self, rng: np.random.Generator) -> Backend:
-        if not self.targets:
-            return AnalyticBackend([arm.angle() for arm in self.arms], rng, self.arms)
+        backend = self._of_circuits(self.arms, self.placed if self.targets else None, rng)
+        if not any(isinstance(arm, DrawnArm) for arm in self.arms):
+            return backend
+        members = {
+            number: self._of_circuits(arm.members, self._placed_members(number), rng)
+            for number, arm in enumerate(self.arms)
+            if arm.members
+        }
+        return DrawingBackend(backend, self.arms, members, rng)
+
+    def _of_circuits(
+        self, arms: Sequence[Arm], placed: "PlacedArms | None", rng: np.random.Generator
+    ) -> Backend:
+        if placed is None:
+            angles = [math.nan if isinstance(arm, DrawnArm) else arm.angle() for arm in arms]
+            return AnalyticBackend(angles, rng, arms)
         from qlearn.backends.device import DeviceBackend
         from qlearn.backends.shortcut import ShortcutBackend
 
         if not self.options.shortcut:
-            return DeviceBackend(self.placed, rng)
-        return ShortcutBackend(self.placed, rng, self.allowance.unit is not None)
+            return DeviceBackend(placed, rng)
+        return ShortcutBackend(placed, rng, self.allowance.unit is not None)
+
+    def _placed_members(self, arm: int) -> "PlacedArms | None":
+        if not self.targets:
+            return None
+        members = self.arms[arm].members
+        return type(self.placed)(members, [self.targets[arm]] * len(members), self.options.shortcut)
 
     def handle(
         self,
@@ -174,7 +226,10 @@ class Setup:
             self.durations,
             lambda arm: self.arms[arm].plain_run,
         )
-        handle = Executor(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
+        rewards = self.rewards
+        if rewards and rewards.share_points and not backend.shares_points:
+            rewards = replace(rewards, share_points=False)
+        handle = Executor(backend, ledger, self.max_depth, billing, replay, rng, rewards, tag)
         for number, (name, arm) in enumerate(zip(self.arm_set.names, self.arms, strict=False)):
             if arm.why_irreversible:
                 handle.keep_to_plain_runs(number, name, arm.why_irreversible)
@@ -239,10 +294,14 @@ class Setup:
     def conditions(self) -> dict[str, Any]:
         unseeded = [target.name for target in self.distinct if not target.seeded]
         notes = [f"{name} cannot be seeded, so its draws do not repeat." for name in unseeded]
-        if self.noise == "any" and not self._noise_is_given:
+        can_invert = not any(arm.why_irreversible for arm in self.arms)
+        if self.noise == "any" and can_invert and not self._noise_is_given:
             notes.append(_SPEED_UP)
+        places = [target.name for target in self.distinct] or ["exact"]
+        known = {arm.is_known for arm in self.arms}
+        places = places * (True in known) + ["your sampler"] * (False in known)
         return {
-            "device": ", ".join(dict.fromkeys(target.name for target in self.distinct)) or "exact",
+            "device": ", ".join(dict.fromkeys(places)),
             "noise": self.noise,
             "seeded": not unseeded,
             "physical_qubits": {
@@ -332,6 +391,19 @@ class Session:
             "replayed_queries": replay.replayed if replay else 0,
             **conditions,
         }
+
+
+def _default_device(arms: Sequence[Arm], named: Any) -> str:
+    if not any(arm.is_known for arm in arms):
+        if named is not None and not is_exact(named):
+            raise InputError("A sampler runs wherever its function does. Leave out device=.")
+        return "exact"
+    if any(arm.needs for arm in arms):
+        from qlearn.circuits.dynamic import CHANNEL
+
+        if any(CHANNEL in arm.needs for arm in arms):
+            return "default.mixed"
+    return DEFAULT_DEVICE
 
 
 def _targets(devices: list[Any]) -> list["Target"]:

@@ -152,10 +152,6 @@ def test_qnode_runs_with_shots_and_draws():
     assert "GroverIterate" in qml.draw(node)()
 
 
-def conditioned():
-    qml.cond(qml.measure(0), qml.X)(1)
-
-
 @pytest.mark.parametrize(
     ("circuit", "options", "message"),
     [
@@ -170,10 +166,6 @@ def conditioned():
         (lambda: None, {"flag": 0}, "no gates"),
         (lambda angle: None, {"flag": 0}, "Bind them"),
         (0.3, {"flag": 0}, "Oracle.bernoulli"),
-        (lambda: qml.measure(0, reset=True), {"flag": 0}, "a reset"),
-        (conditioned, {"flag": 0}, "mid-circuit measurement"),
-        (lambda: qml.BitFlip(0.1, 0), {"flag": 0}, "channel BitFlip"),
-        (qml.noise.insert(tilt_node, qml.BitFlip, 0.1), {"flag": "x"}, "channel BitFlip"),
         (qml.QubitUnitary(np.ones((2, 2)), 0), {"flag": 0}, "not unitary"),
         (qml.RX(np.nan, 0), {"flag": 0}, "NaN"),
         (qml.RX(np.ones(2), 0), {"flag": 0}, "batch"),

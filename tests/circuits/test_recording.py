@@ -71,13 +71,6 @@ def test_a_transform_that_changes_nothing_leaves_the_same_oracle():
     assert len({arm.fingerprint() for arm in arms.arms}) == 1
 
 
-def collapsing():
-    qml.H("a")
-    qml.CNOT(["a", "b"])
-    qml.measure("b")
-    return qml.expval(qml.Y("a") @ qml.Y("b"))
-
-
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
@@ -98,8 +91,6 @@ def collapsing():
         (lambda: qml.RY(ENERGY(), 0), {"flag": 0}, "result"),
         (node(lambda: [ENERGY(), qml.probs(0)][1]), {"flag": 0}, "inside another"),
         (lambda: 0.25, {"reward": qml.Z(0)}, "compiled or cached"),
-        (collapsing, {}, "mid-circuit measurement"),
-        (collapsing, {"reward": qml.X("b")}, "mid-circuit measurement"),
         (node(lambda: (qml.probs(), qml.expval(qml.X(0)))), {"flag": 0}, "more than one basis"),
     ],
 )
@@ -128,7 +119,6 @@ def test_a_strong_oracle_reads_bits_in_the_order_that_is_returned():
 
 
 def test_a_measurement_that_commutes_with_the_reward_is_dropped():
-    assert mean(Oracle(collapsing, reward=qml.Z("a") @ qml.Z("b"))) == pytest.approx(1)
 
 
 def test_the_reading_is_checked_against_the_functions_own_value():

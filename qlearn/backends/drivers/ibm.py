@@ -85,7 +85,33 @@ def shot_seconds(backend: Any, circuit: Any, options: dict[str, Any]) -> float |
     # IBM's guide takes the reset of qubit 0 for the start of every shot.
     reset = target["reset"].get((0,)) if "reset" in target else None
     start = reset.duration if reset and execution.get("init_qubits", True) else 0
-    return float(delay + (start or 0) + circuit.estimate_duration(target))
+    timed = _in_a_row(circuit, times_resets=bool(reset and reset.duration))
+    return float(delay + (start or 0) + timed.estimate_duration(target))
+
+
+def _in_a_row(circuit: Any, times_resets: bool) -> Any:
+    """Qiskit times no branch, so both sides of each are taken to run.
+
+    A reset of unknown length is taken to be a measurement.
+    """
+    if {"if_else", "reset"}.isdisjoint(circuit.count_ops()):
+        return circuit
+    flat = type(circuit)(circuit.num_qubits, circuit.num_qubits)
+
+    def add(body: Any, qubits: Any) -> None:
+        for step in body.data:
+            on = [qubits[body.find_bit(qubit).index] for qubit in step.qubits]
+            if step.name == "if_else":
+                flat.barrier()
+                for block in step.operation.blocks:
+                    add(block, on)
+            elif step.name == "measure" or (step.name == "reset" and not times_resets):
+                flat.measure(on, on)
+            else:
+                flat.append(step.operation, on)
+
+    add(circuit, range(circuit.num_qubits))
+    return flat
 
 
 def job_seconds(shot_times: Sequence[float], shots: int) -> float:

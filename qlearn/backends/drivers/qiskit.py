@@ -8,6 +8,7 @@ job of its own. So the backend and its options are taken from it, and used direc
 import inspect
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -19,6 +20,7 @@ import numpy as np
 import pennylane as qml
 
 from qlearn.backends.backend import Dispatch, SentJob
+from qlearn.backends.branches import branching_law
 from qlearn.backends.drivers import aer_laws, ibm
 from qlearn.backends.drivers.driver import Driver, Layout, Task, width_of
 from qlearn.backends.drivers.identity import DeviceSettings
@@ -28,11 +30,13 @@ from qlearn.backends.drivers.qiskit_simulators import LightCopies, is_simulator
 from qlearn.backends.drivers.replies import is_client_error, results_of
 from qlearn.base.errors import InputError
 from qlearn.base.tariff import Tariff
+from qlearn.circuits.dynamic import CHANNEL, FEED_FORWARD, MEASUREMENT, MID_CIRCUIT, RESET, needs_of
 from qlearn.circuits.original import Original
 
 # From this width Aer may simulate noise shot by shot, with seeds that two circuits would share.
 _SHOT_BY_SHOT_WIRES = 11
 _IBM_PLUGIN = "qiskit.remote"
+_INSTRUCTIONS = {MEASUREMENT: "measure", RESET: "reset", FEED_FORWARD: "if_else", CHANNEL: "kraus"}
 _ERROR_ID = re.compile(r"'id': '\w+'")
 
 
@@ -149,6 +153,14 @@ class QiskitDriver(Driver):
         return {name: limit for name, limit in told.items() if limit}
 
     @property
+    def non_unitary(self) -> set[str]:
+        """What it runs besides unitary gates. An IBM machine is asked once it is connected."""
+        if self._is_ibm_machine and not self._is_connected:
+            return set(MID_CIRCUIT)
+        names = self._connection.compile_backend.target.operation_names
+        return {kind for kind, name in _INSTRUCTIONS.items() if name in names}
+
+    @property
     def interleaves(self) -> bool:
         return self._is_ibm_machine or super().interleaves
 
@@ -224,6 +236,7 @@ class QiskitDriver(Driver):
     def _would_share_seeds(self, tasks: Sequence[Task]) -> bool:
         is_wide = max(width_of(task.tape) for task in tasks) >= _SHOT_BY_SHOT_WIRES
         is_shot_by_shot = self.profile.noise != "none" and (is_wide or self._has_own_method)
+        is_shot_by_shot |= any(map(_is_non_unitary, tasks))
         # From runtime 0.52, the Sampler gives one seed to all circuits of a local job.
         return len(tasks) > 1 and self.profile.local and (is_shot_by_shot or self._takes_sampler)
 
@@ -300,6 +313,8 @@ class QiskitDriver(Driver):
     def exact(self, task: Task) -> Any:
         # The Sampler adds its decoupling pulses after the circuit is compiled.
         is_decoupled = "dynamical_decoupling" in self._connection.run_options
+        if _is_non_unitary(task):
+            return branching_law(task.tape) if self.profile.noise == "none" else None
         if is_decoupled or (self.profile.noise != "none" and self._has_own_method):
             return None
         is_state = isinstance(task.tape.measurements[0], qml.measurements.StateMP)
@@ -315,13 +330,24 @@ class QiskitDriver(Driver):
         return aer_laws.exact_law(simulator, circuit, model)
 
 
+def _is_non_unitary(task: Task) -> bool:
+    # A deep shot is unitary, and too long to look through.
+    return not task.fringe and bool(needs_of(task.tape.operations))
+
+
 def _shots(tasks: Sequence[Task]) -> int:
     return tasks[0].tape.shots.total_shots
 
 
 def _results(tasks: Sequence[Task], all_counts: Iterable[dict[str, int]]) -> list[Any]:
     """From Qiskit's counts, whose bit 0 is rightmost."""
-    return results_of(tasks, ({bits[::-1]: each[bits] for bits in each} for each in all_counts))
+    readings = [Counter[str]() for _ in tasks]
+    for task, counts, read in zip(tasks, all_counts, readings, strict=True):
+        # The bits after those that the task reads have only steered the circuit.
+        width = len(task.tape.measurements[0].wires)
+        for bits, count in counts.items():
+            read[bits[::-1][:width]] += count
+    return results_of(tasks, readings)
 
 
 def _connection_of(device: Any) -> _Connection:

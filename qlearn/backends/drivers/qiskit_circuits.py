@@ -11,6 +11,7 @@ from qlearn.backends.drivers.driver import Layout, Task, width_of
 from qlearn.backends.drivers.qiskit_couplers import Couplers
 from qlearn.backends.drivers.qiskit_pieces import Pieces
 from qlearn.base.errors import InputError
+from qlearn.circuits.dynamic import Branch, Measure, Reset, is_bit, nested
 from qlearn.circuits.gates import portable
 from qlearn.circuits.tensors import known
 
@@ -119,27 +120,30 @@ class Compiler:
     def _circuit(self, task: Task, qubits: Sequence[int], width: int) -> Any:
         """The task with wire i on `qubits[i]`, and its measured wires read into bits 0, 1, …"""
         from qiskit import QuantumCircuit
-        from qiskit.circuit import Barrier
 
-        measured = task.tape.measurements[0].wires
-        circuit, original = QuantumCircuit(width, len(measured)), task.original
+        from qlearn.circuits.control_flow import bits_of
+        from qlearn.circuits.unrolling import write_steps
+
+        measured, original = list(task.tape.measurements[0].wires), task.original
+        program = original and original.program
         where = dict(zip(original.labels if original else range(width), qubits, strict=False))
-        if original and original.native is not None:
-            for step in original.native.data:
-                labels = [original.native.find_bit(qubit).index for qubit in step.qubits]
-                # Only a barrier, a delay or an identity can be on a qubit that is left out.
-                if on := [where[label] for label in labels if label in where]:
-                    circuit.append(
-                        Barrier(len(on)) if step.name == "barrier" else step.operation, on
-                    )
-            gates = list(original.basis)
+        if original:
+            gates = [*(() if program else original.gates), *original.basis]
         else:
-            gates = [*original.gates, *original.basis] if original else task.tape.operations
-        for gate in portable(gates, keep=_METHODS):
-            on = [where[wire] for wire in gate.wires]
-            arguments = [on] if gate.name in ("Barrier", "Identity") else on
-            getattr(circuit, _METHODS[gate.name])(*map(_angle, gate.data), *arguments)
-        circuit.measure([qubits[wire] for wire in measured], range(len(measured)))
+            gates = task.tape.operations
+        bits = [gate.bit for gate in nested(gates) if isinstance(gate, Measure)]
+        bits += [
+            bit for gate in nested(gates) if isinstance(gate, Branch) for bit in gate.condition.bits
+        ]
+        labels = list(dict.fromkeys([*measured, *bits, *bits_of(program.steps if program else ())]))
+        circuit = QuantumCircuit(width, len(labels))
+        clbits = dict(zip(labels, circuit.clbits, strict=True))
+        if program:
+            write_steps(circuit, program.steps, where, clbits)
+        _write_gates(circuit, portable(gates, keep=_METHODS), where, clbits)
+        for wire in measured:
+            if not is_bit(wire):
+                circuit.measure(qubits[wire], clbits[wire])
         return circuit
 
     def _transpiled(self, circuit: Any, options: dict[str, Any]) -> Any:
@@ -161,14 +165,17 @@ class Compiler:
                 aligned.data[place] = step.replace(operation=Delay(grid * round(ticks / grid)))
         return aligned
 
-    def _runs_as_it_is(self, circuit: Any) -> bool:
-        return all(
-            step.name == "barrier"
-            or self._target.instruction_supported(
-                step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
-            )
-            for step in circuit.data
-        )
+    def _runs_as_it_is(self, circuit: Any, outer: Sequence[int] = ()) -> bool:
+        """`outer` has the qubits of a circuit that is a branch of another."""
+
+        def runs(step: Any) -> bool:
+            on = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+            on = tuple(outer[place] for place in on) if outer else on
+            if step.name == "if_else":
+                return all(self._runs_as_it_is(block, on) for block in step.operation.blocks)
+            return step.name == "barrier" or self._target.instruction_supported(step.name, on)
+
+        return all(map(runs, circuit.data))
 
     def _widened(self, layout: Any, width: int) -> list[int]:
         """The layout, and the nearest qubits for any wires beyond it."""
@@ -182,6 +189,27 @@ class Compiler:
             near = list(layout) or [np.isfinite(coupling.distance_matrix).sum(axis=1).argmax()]
             spare.sort(key=lambda qubit: coupling.distance_matrix[qubit, near].min())
         return [*layout, *spare][:width]
+
+
+def _write_gates(circuit: Any, gates: Any, where: dict[Any, int], clbits: dict[Any, Any]) -> None:
+    from qiskit.quantum_info import Kraus
+
+    from qlearn.circuits.control_flow import write_branch
+
+    for gate in gates:
+        on = [where[wire] for wire in gate.wires]
+        if gate.name in _METHODS:
+            arguments = [on] if gate.name in ("Barrier", "Identity") else on
+            getattr(circuit, _METHODS[gate.name])(*map(_angle, gate.data), *arguments)
+        elif isinstance(gate, Branch):
+            write_branch(circuit, gate, clbits, lambda it: _write_gates(circuit, it, where, clbits))
+        elif isinstance(gate, Measure):
+            circuit.measure(on[0], clbits[gate.bit])
+        elif isinstance(gate, Reset):
+            circuit.reset(on[0])
+        else:
+            matrices = [np.asarray(known(each), complex) for each in gate.kraus_matrices()]
+            circuit.append(Kraus(matrices).to_instruction(), on[::-1])
 
 
 def _angle(value: Any) -> float:

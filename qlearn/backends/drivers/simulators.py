@@ -7,11 +7,16 @@ from typing import Any
 
 import pennylane as qml
 
+from qlearn.backends.backend import Dispatch, SentJob
+from qlearn.backends.branches import branching_law
 from qlearn.backends.drivers import density
-from qlearn.backends.drivers.driver import Driver, Task, untransformed, width_of
+from qlearn.backends.drivers.driver import Driver, Task, on_wires, untransformed, width_of
 from qlearn.backends.drivers.profiles import Profile
+from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base.channels import Channels
+from qlearn.base.errors import TooLargeError
 from qlearn.base.patching import replaced
+from qlearn.circuits.dynamic import CHANNEL, MID_CIRCUIT, in_pennylane, is_dynamic, needs_of
 
 _WITH_NOISY_LAWS = (qml.devices.DefaultQubit, qml.devices.default_mixed.DefaultMixed)
 
@@ -34,7 +39,32 @@ class SimulatorDriver(Driver):
         is_plain = self.ready is None or type(untransformed(self.ready)) in _WITH_NOISY_LAWS
         return super().tells_laws or (self.profile.local and self.profile.analytic and is_plain)
 
+    @property
+    def non_unitary(self) -> frozenset[str]:
+        """What it runs besides unitary gates. A device's transforms would not see into a branch."""
+        kinds = MID_CIRCUIT if untransformed(self.ready) is self.ready else frozenset[str]()
+        return kinds | {CHANNEL} if self.profile.plugin == "default.mixed" else kinds
+
+    def send(self, compiled: Any, seed: int, dispatch: Dispatch) -> SentJob:
+        device, tapes = compiled
+        if not any(is_dynamic(tape.operations) for tape in tapes):
+            return super().send(compiled, seed, dispatch)
+        tapes, method = list(map(in_pennylane, tapes)), "tree-traversal"
+        if self.profile.plugin == "default.mixed":
+            # It can only put off each measurement, onto a qubit of its own.
+            tapes, method = [_numbered(each) for each in qml.defer_measurements(tapes)[0]], None
+            width = max(len(tape.wires) for tape in tapes)
+            if reason := too_wide(width, most_wires(True), "Use qiskit.aer, or a smaller circuit."):
+                raise TooLargeError(reason)
+            device = self.create(width)
+        with self.prepared(device, seed):
+            results = qml.execute(tapes, device, diff_method=None, cache=False, mcm_method=method)
+        return SentJob(lambda: results)
+
     def exact(self, task: Task) -> Any:
+        needs = () if task.fringe else needs_of(task.tape.operations)
+        if not MID_CIRCUIT.isdisjoint(needs) or (needs and CHANNEL not in self.non_unitary):
+            return branching_law(self.compile([task])[1][0])
         is_mixed = self.profile.plugin == "default.mixed"
         if not (task.fringe and is_mixed and width_of(task.tape) <= density.MOST_WIRES):
             return super().exact(task)
@@ -65,6 +95,10 @@ class TensorDriver(Driver):
         # A matrix product state is truncated, which changes the law as noise does.
         is_truncated = device.method == "mps"
         return [(device._max_bond_dim, device._cutoff, device._cutoff_mode)] if is_truncated else []
+
+
+def _numbered(tape: Any) -> Any:
+    return on_wires(tape, {wire: place for place, wire in enumerate(tape.wires)})
 
 
 def _readout_error(device: Any) -> float | None:

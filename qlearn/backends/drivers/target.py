@@ -29,6 +29,7 @@ from qlearn.base.errors import (
 )
 from qlearn.base.measurements import Counts
 from qlearn.base.tariff import Tariff
+from qlearn.circuits.dynamic import CHANNEL
 from qlearn.circuits.original import Original
 
 _UNTAGGED = Dispatch()
@@ -70,6 +71,17 @@ class Target:
             self.driver.wires or any(isinstance(each, Integral) for each in layout)
         )
         return names_no_qubit or layout in ((), self.driver.first_wires(len(layout)))
+
+    def require(self, needs: Sequence[str]) -> None:
+        """Refuse a circuit that has something besides unitary gates which the device cannot run."""
+        with self._failures("Cannot open"):
+            runs = getattr(self.driver, "non_unitary", ()) if needs else ()
+        if missing := [each for each in needs if each not in runs]:
+            remedy = "default.mixed" if CHANNEL in missing else "lightning.qubit, an IBM machine"
+            raise InputError(
+                f"The circuit has {missing[0]}, which qlearn cannot run on {self.name}. Use "
+                f"{remedy} or qiskit.aer, or leave out the device."
+            )
 
     def fixed_layout(self, original: Original) -> Layout | None:
         """The wires that a circuit's author chose, where the choice can matter."""

@@ -11,8 +11,6 @@ from qlearn.circuits.limits import barrier_size, check_limit
 from qlearn.circuits.qasm.gates import BUILT_IN, Signature
 from qlearn.circuits.qasm.quantinuum import in_qiskits_terms
 from qlearn.circuits.qasm.source import OTHER_STATEMENTS, not_valid
-from qlearn.circuits.unitary import not_unitary
-from qlearn.circuits.unrolling import CONDITIONED
 
 # Qiskit's own `u0` expands to as many gates as its argument says.
 _GATES = [gate for gate in qasm2.LEGACY_CUSTOM_INSTRUCTIONS if gate.name != "u0"]
@@ -28,8 +26,6 @@ _AS_VERSION2 = {
 
 
 def circuit_of(code: str) -> QuantumCircuit:
-    if re.search(r"\bif\s*\(", code):
-        raise not_unitary(CONDITIONED)
     code, more = in_qiskits_terms(code)
     try:
         return _parsed(code, [*_GATES, *_instructions(more)])

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import openqasm3
+import pennylane as qml
 from openqasm3 import ast
 from qiskit import QuantumCircuit
 from qiskit.circuit import (
@@ -29,28 +29,39 @@ from qiskit.circuit import (
     library,
 )
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Kraus, Operator
 
 from qlearn.base.errors import InputError
 from qlearn.circuits.circuit import DENSE_WIRES
+from qlearn.circuits.control_flow import as_expression
 from qlearn.circuits.limits import LIMITS, barrier_size, check_limit, past_limit
 from qlearn.circuits.qasm import expressions
+from qlearn.circuits.qasm.conditions import condition_of
 from qlearn.circuits.qasm.expressions import UndefinedError, value_of, values_of, whole
 from qlearn.circuits.qasm.gates import BUILT_IN, Signature, composed
 from qlearn.circuits.qasm.names import Scope, bind, bits_of, declare, operand_of, widths_of
 from qlearn.circuits.qasm.source import not_supported, not_valid
 from qlearn.circuits.qasm.syntax import statements_of
-from qlearn.circuits.unitary import not_unitary
-from qlearn.circuits.unrolling import CONDITIONED, FileGate
+from qlearn.circuits.unrolling import FileGate
 
 _VALUES = ast.ConstantDeclaration, ast.ClassicalDeclaration, ast.AliasStatement
 _NOT_SUPPORTED = {
     ast.SubroutineDefinition: "A subroutine (def)",
+    ast.WhileLoop: "A while loop",
+    ast.SwitchStatement: "A switch",
     ast.ExternDeclaration: "An extern function",
     ast.ClassicalAssignment: "An assignment to a variable",
     ast.CalibrationGrammarDeclaration: "Pulse-level calibration",
     ast.CalibrationDefinition: "Pulse-level calibration",
     ast.CalibrationStatement: "Pulse-level calibration",
+}
+#: Braket's channels on one qubit that PennyLane has with the same parameter.
+_NOISE = {
+    "bit_flip": qml.BitFlip,
+    "phase_flip": qml.PhaseFlip,
+    "depolarizing": qml.DepolarizingChannel,
+    "amplitude_damping": qml.AmplitudeDamping,
+    "phase_damping": qml.PhaseDamping,
 }
 #: About how many gates a control turns one gate into.
 _GATES_PER_CONTROL = 8
@@ -158,6 +169,9 @@ class _Reader:
                     gates += self.loop_size(node, scope)
                 case ast.Box(body=body) | ast.CompoundStatement(statements=body):
                     gates += self.size(body, scope.new_child())
+                case ast.BranchingStatement():
+                    blocks = node.if_block, node.else_block
+                    gates += 1 + sum(self.size(each, scope.new_child()) for each in blocks)
                 case ast.QuantumGate():
                     gates += self.call_size(node, scope) * max(widths_of(node.qubits, scope))
                 case ast.QuantumBarrier() | ast.DelayInstruction():
@@ -173,7 +187,10 @@ class _Reader:
                 case ast.QuantumPhase() | ast.Pragma():
                     gates += 1
                 case _:
-                    raise _refusal(node, scope)
+                    kind = type(node)
+                    raise not_supported(
+                        _NOT_SUPPORTED.get(kind, f"A statement of the kind {kind.__name__}")
+                    )
         return gates
 
     def loop_size(self, loop: ast.ForInLoop, scope: Scope) -> int:
@@ -218,6 +235,8 @@ class _Reader:
                         )
                 case ast.Box(body=body) | ast.CompoundStatement(statements=body):
                     self.run(body, scope.new_child(), circuit)
+                case ast.BranchingStatement():
+                    self.branch(node, scope, circuit)
                 case ast.QuantumBarrier():
                     qubits = bits_of(node.qubits, scope) or circuit.qubits
                     circuit.append(Barrier(len(qubits)), qubits)
@@ -243,6 +262,18 @@ class _Reader:
                     self.obey_braket(node.command, scope)
                 case _:
                     declare(node, scope)
+
+    def branch(self, node: ast.BranchingStatement, scope: Scope, circuit: QuantumCircuit) -> None:
+        condition = condition_of(node.condition, scope)
+        if not condition.bits:
+            block = node.if_block if condition.rows else node.else_block
+            self.run(block, scope.new_child(), circuit)
+            return
+        then, otherwise = circuit.copy_empty_like(), circuit.copy_empty_like()
+        self.run(node.if_block, scope.new_child(), then)
+        self.run(node.else_block, scope.new_child(), otherwise)
+        test = as_expression(condition, {bit: bit for bit in condition.bits})
+        circuit.if_else(test, then, otherwise, circuit.qubits, circuit.clbits)
 
     def apply(self, call: Any, scope: Scope, circuit: QuantumCircuit) -> None:
         if isinstance(call, ast.QuantumPhase):
@@ -273,19 +304,25 @@ class _Reader:
 
     def obey_braket(self, pragma: str, scope: Scope) -> None:
         """Braket writes matrices, noise and results as pragmas. Other pragmas change no outcome."""
-        found = re.fullmatch(r"braket\s+(unitary\(.*\)|result\s+\w+|noise)(.*)", pragma.strip())
+        found = re.fullmatch(
+            r"braket\s+(unitary\(.*\)|result\s+\w+|noise(?:\s+\w+\s*\(.*\))?)(.*)", pragma.strip()
+        )
         if not found or re.search(
             "state_vector|amplitude|density_matrix|probability( all)?$", pragma
         ):
             return
         kind, targets = found.groups()
-        if kind == "noise":
-            raise not_unitary("a channel", "Put noise in the device's profile.")
-        if not kind.startswith("unitary") and not kind.endswith("probability"):
+        noise = re.fullmatch(r"noise\s+(\w+)\s*\(([-+.\de\s]+)\)", kind)
+        if kind.startswith("noise") and not (noise and noise[1] in _NOISE):
+            raise not_supported("This kind of noise", f"Use one of {', '.join(_NOISE)}.")
+        if not (noise or kind.startswith("unitary")) and not kind.endswith("probability"):
             raise not_supported("A result on an observable", "Rotate to its basis, and measure.")
         ((_, barrier, _),) = statements_of(f"barrier {targets};")
         qubits = bits_of(barrier.qubits, scope)
-        if kind.startswith("unitary"):
+        if noise:
+            channel = Kraus(_NOISE[noise[1]].compute_kraus_matrices(float(noise[2])))
+            self.circuit.append(channel.to_instruction(), [qubits])
+        elif kind.startswith("unitary"):
             matrix = literal_eval(kind.removeprefix("unitary").replace("im", "j"))
             self.circuit.unitary(matrix, qubits[::-1])
         else:
@@ -321,16 +358,3 @@ def _principal_power(gate: Gate, power: float) -> Gate:
     if abs(overlap) > 1 - 1e-12:
         return composed(gate.num_qubits, (scaled, *range(gate.num_qubits)), phase=np.angle(overlap))
     return library.UnitaryGate(principal)
-
-
-def _refusal(node: Any, scope: Scope) -> InputError:
-    condition = getattr(node, "condition", None) or getattr(node, "while_condition", None)
-    if isinstance(node, ast.SwitchStatement):
-        condition = node.target
-    if condition is None:
-        kind = type(node)
-        return not_supported(_NOT_SUPPORTED.get(kind, f"A statement of the kind {kind.__name__}"))
-    named = (scope.get(name) for name in re.findall(r"\w+", openqasm3.dumps(condition)))
-    if any(isinstance(it[0] if isinstance(it, list) and it else it, Clbit) for it in named):
-        return not_unitary(CONDITIONED)
-    return not_supported("A condition (if, while or switch) on classical values")

@@ -171,7 +171,6 @@ def test_the_final_basis_is_kept(measurement, options):
         (lambda: qml.expval(qml.X(0) + qml.Z(0)), {"flag": 0}, "more than one basis"),
         (lambda: qml.probs(op=qml.X(0)), {"reward": qml.Z(0)}, "before it or"),
         (lambda: qml.probs(op=~qml.measure(1)), {"good": "1"}, "computes with"),
-        (lambda: (qml.measure(0), qml.probs(op=qml.X(0)))[1], {"flag": 0}, "mid-circuit"),
     ],
 )
 def test_bits_with_no_one_meaning_are_refused(measurement, options, message):
