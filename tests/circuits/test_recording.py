@@ -71,6 +71,13 @@ def test_a_transform_that_changes_nothing_leaves_the_same_oracle():
     assert len({arm.fingerprint() for arm in arms.arms}) == 1
 
 
+def collapsing():
+    qml.H("a")
+    qml.CNOT(["a", "b"])
+    qml.measure("b")
+    return qml.expval(qml.Y("a") @ qml.Y("b"))
+
+
 @pytest.mark.parametrize(
     ("function", "options", "message"),
     [
@@ -119,6 +126,11 @@ def test_a_strong_oracle_reads_bits_in_the_order_that_is_returned():
 
 
 def test_a_measurement_that_commutes_with_the_reward_is_dropped():
+    assert mean(Oracle(collapsing, reward=qml.Z("a") @ qml.Z("b"))) == pytest.approx(1)
+
+
+def test_any_other_collapses_the_state():
+    assert mean(Oracle(collapsing)) == pytest.approx(0, abs=1e-12)
 
 
 def test_the_reading_is_checked_against_the_functions_own_value():

@@ -13,6 +13,7 @@ from qlearn.base.measurements import Counts, Request
 from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
 from qlearn.methods.loop import Method
 from qlearn.methods.paired.counts import CountModel
+from qlearn.methods.paired.points import PointModel
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.stopping import Estimates, JobEValues, PairedDecision, StoppingRule
 from qlearn.methods.paired.values import GoodEnough, ValueModel
@@ -147,9 +148,9 @@ class PairedRace(Method):
 
 def identify(arms: Arms, goal: Goal, rng: np.random.Generator | None = None) -> PairedRace:
     """`paired`: a drift that the arms of a job share cannot pass for a gap."""
-    return PairedRace(
-        arms, goal, ValueModel(arms.rewards) if arms.rewards else CountModel(len(arms))
-    )
+    if not (rewards := arms.rewards):
+        return PairedRace(arms, goal, CountModel(len(arms)))
+    return PairedRace(arms, goal, (PointModel if rewards.share_points else ValueModel)(rewards))
 
 
 def worth_sending(asked: list[Request], arms: Arms) -> list[Request]:
