@@ -256,7 +256,9 @@ class Driver:
 
 
 def width_of(tape: QuantumScript) -> int:
-    return max(tape.wires) + 1
+    # A deep shot repeats a few gates many times, and PennyLane is slow to list a gate's wires.
+    distinct = {id(step): step for step in tape.circuit}
+    return max(wire for step in distinct.values() for wire in step.wires) + 1
 
 
 def on_wires(tape: QuantumScript, wires: dict[Any, Any]) -> QuantumScript:

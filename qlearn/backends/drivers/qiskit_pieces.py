@@ -39,11 +39,16 @@ class Pieces:
         from qiskit import QuantumCircuit
         from qiskit.circuit import Barrier, CircuitInstruction
 
-        runs = groupby(task.tape.operations, key=lambda gate: gate.name == "Barrier")
-        pieces = [self._piece(list(run), layout) for is_barrier, run in runs if not is_barrier]
-        used = sorted({*layout, *(at for piece in pieces for gate in piece for at in gate.wires)})
+        groups = groupby(task.tape.operations, key=lambda gate: gate.name == "Barrier")
+        runs = [list(run) for is_barrier, run in groups if not is_barrier]
+        # Each Grover step repeats the very same gates, so a piece is looked up only once.
+        names = [tuple(map(id, run)) for run in runs]
+        distinct = dict(zip(names, runs, strict=True))
+        pieces = {name: self._piece(run, layout) for name, run in distinct.items()}
+        wires = (at for piece in pieces.values() for gate in piece for at in gate.wires)
+        used = sorted({*layout, *wires})
         barrier = Barrier(len(used)), used
-        gates = [gate for piece in pieces for gate in (*piece, barrier)]
+        gates = [gate for name in names for gate in (*pieces[name], barrier)]
 
         @cache
         def pauli(index: int, qubit: int) -> list[Any]:
