@@ -7,6 +7,7 @@ from qlearn.base.io.means_table import ObservedCountsError
 from qlearn.cli import counts, options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
 from qlearn.methods.registry import ESTIMATORS, IDENTIFIERS
+from qlearn.questions.options import FRINGES
 
 
 def command(
@@ -25,7 +26,7 @@ def command(
     tariff: options.Tariff = None,
     max_cost: options.MaxCost = None,
     method: Annotated[
-        str, typer.Option(help=options.method_help([*IDENTIFIERS.names(), "strong"]))
+        str, typer.Option(help=options.method_help([*IDENTIFIERS.names(), "strong", FRINGES]))
     ] = "auto",
     estimator: Annotated[
         str, typer.Option(help=options.method_help(ESTIMATORS.names(), "For q-elim and q-gape: "))
