@@ -17,7 +17,7 @@ from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, Counts, Qpe, Request
 from qlearn.base.protocols import Arms
 from qlearn.base.text import table
-from qlearn.methods.mitigated.design import COMFORT, finest_error
+from qlearn.methods.mitigated.design import advised_error
 from qlearn.methods.mitigated.model import FASTEST_DECAY
 from qlearn.methods.registry import NamedMethod
 from qlearn.questions.options import JournalPath, Options
@@ -80,7 +80,7 @@ class DeviceCheck(Run):
         """About the least `epsilon` that `mitigate=True` reaches for such an oracle, if any."""
         if self.decay is None or self.decay > FASTEST_DECAY:
             return None
-        return float(f"{COMFORT * finest_error(math.pi / 6, self.decay, math.inf):.2g}")
+        return float(f"{advised_error(math.pi / 6, self.decay):.2g}")
 
     def advice(self) -> str:
         """What to do with this device, in a sentence or two."""

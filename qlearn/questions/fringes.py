@@ -94,7 +94,7 @@ class MitigatedEstimate(Estimate):
         if self.status == "below-slack":
             return (
                 f"below-slack: ±{self.epsilon:g} is finer than the model's slack allows at this "
-                f"decay, so it is not claimed. The shots so far give a wider interval.\n{found}"
+                f"decay, so it is not claimed. The run stopped at a wider interval.\n{found}"
             )
         if self.status == "out-of-budget":
             return f"{found}\nThe shots ran out before the interval reached ±{self.epsilon:g}."

@@ -17,7 +17,6 @@ from qlearn.base.protocols import Arms, Goal, Standing
 from qlearn.base.views import ArmsView
 from qlearn.methods import loop
 from qlearn.methods.mitigated import model
-from qlearn.methods.mitigated.design import COMFORT
 from qlearn.methods.mitigated.least_squares import posterior
 from qlearn.methods.mitigated.methods import FringeEstimator, FringeMethod, FringeRace
 from qlearn.methods.registry import NamedMethod
@@ -138,10 +137,8 @@ class MitigatedQuestion(Question[_Result]):
         session.ran_out = status == "out-of-budget" and not (self._shots and session.handle.shots)
         notes: tuple[str, ...] = ()
         if status == "below-slack":
-            pairs = zip(run.planners, run.fits, strict=True)
-            error = max(planner.finest_error(fit, 0.9) for planner, fit in pairs)
-            finest = COMFORT * error * self.setup.arm_set.span
-            name, size = ("epsilon", finest) if len(run.fits) == 1 else ("tolerance", 2 * finest)
+            name = "epsilon" if len(run.fits) == 1 else "tolerance"
+            size = run.advised() * self.setup.arm_set.span
             notes = (f"At this decay and depth, {name} can be about {size:.2g} or more.",)
         untwirled = _UNTWIRLED * (self._is_noisy and not self._twirl)
         return session.report(self.method, notes) | {"assumes": _ASSUMES.format(untwirled)}

@@ -154,23 +154,31 @@ def other_noise():
 
 
 def light_noise():
-    """The four cases in which the method "decay" of 0.1.0 saved queries."""
-    header("Arms", "Loss", "Queries", "Jobs", "Wrong")
+    """Beside the default method, which ranks these arms alike from plain runs."""
+    header("Arms", "Loss", "Queries", "Jobs", "Wrong", "Plain runs: queries", "wrong")
     for name, loss, runs in [
         ("setting 3", 0.005, 4),
         ("setting 4", 0.005, 8),
         ("setting 3", 0.001, 4),
         ("close", 0.001, 4),
     ]:
-        rows = []
+        rows, rivals = [], []
         for seed in range(runs):
             means = np.random.default_rng(seed).permutation(INSTANCES[name])
-            result = top_arms_on([fading(mean, loss) for mean in means], delta=0.1, seed=seed)
+            laws = [fading(mean, loss) for mean in means]
+            result = top_arms_on(laws, delta=0.1, seed=seed)
+            plain = top_arms_on(laws, mitigate=False, delta=0.1, seed=seed)
+            rivals.append((plain.queries, plain.arm != means.argmax()))
             assert result.status == "separated"
             rows.append((result.queries, result.jobs, result.arm != means.argmax()))
         queries, jobs, wrong = np.transpose(rows)
-        spent = f"{queries.mean():,.0f} ± {queries.std(ddof=1) / np.sqrt(runs):,.0f}"
-        row(name, f"{loss:.1%}", spent, f"{jobs.mean():.0f}", f"{wrong.sum()} of {runs}")
+        ours = with_error(queries), f"{jobs.mean():.0f}", f"{wrong.sum()} of {runs}"
+        queries, wrong = np.transpose(rivals)
+        row(name, f"{loss:.1%}", *ours, with_error(queries), f"{wrong.sum()} of {runs}")
+
+
+def with_error(counts):
+    return f"{counts.mean():,.0f} ± {counts.std(ddof=1) / np.sqrt(len(counts)):,.0f}"
 
 
 def order():

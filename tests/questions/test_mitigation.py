@@ -178,20 +178,24 @@ def test_twirls_that_scatter_widely_do_not_fit():
     assert estimate_on(scattered, shots=4000, seed=0).status == "misfit"
 
 
-def test_a_precision_below_the_slack_is_given_up_after_one_job():
-    result = estimate_on(fading(0.3, 0.03), epsilon=1e-4, delta=DELTA, seed=0)
-    assert (result.status, result.jobs) == ("below-slack", 1)
+def test_a_precision_below_the_slack_ends_at_a_cheap_interval_and_names_one_in_reach():
+    result = estimate_on(fading(0.3, 0.03), epsilon=1e-4, delta=DELTA, tariff=IBM, seed=0)
+    assert result.status == "below-slack"
+    assert result.shots < 35_000
     assert holds(result, 0.3)
     assert "not claimed" in str(result)
     advised = float(re.search(r"epsilon can be about (\S+)", str(result))[1])
-    assert estimate_on(fading(0.3, 0.03), epsilon=advised, twirl=False, seed=0).status == "complete"
+    assert advised < np.ptp(result.interval) / 2 < 4 * advised
+    again = estimate_on(fading(0.3, 0.03), epsilon=advised, tariff=IBM, twirl=False, seed=0)
+    assert again.status == "complete"
 
 
 def test_the_precision_that_the_check_states_is_reached_and_a_tenth_of_it_is_not():
     check = qlearn.check_device("noisy.mixed", seed=0)
     law = fading(0.4, -math.expm1(-check.decay), even=0.85)
     reached, missed = (
-        estimate_on(law, epsilon=share * check.precision, twirl=False, seed=0) for share in (1, 0.1)
+        estimate_on(law, epsilon=share * check.precision, tariff=IBM, twirl=False, seed=0)
+        for share in (1, 0.1)
     )
     assert (reached.status, missed.status) == ("complete", "below-slack")
     assert f"±{check.precision:g}" in str(check)
@@ -201,7 +205,15 @@ def test_a_target_just_out_of_reach_is_given_up_early():
     """200,000 shots would not reach it."""
     result = estimate_on(fading(0.3, 0.12), epsilon=0.005, tariff=IBM, delta=DELTA, seed=0)
     assert (result.status, holds(result, 0.3)) == ("below-slack", True)
-    assert result.shots < 20_000
+    assert result.shots < 35_000
+
+
+def test_a_race_saves_shots_by_leaving_most_of_the_gap_to_the_arm_that_fades(monkeypatch):
+    laws, call = [fading(0.311, 0.06), fading(0.3, 0.004)], {"tariff": IBM, "twirl": False}
+    shared = top_arms_on(laws, seed=0, **call)
+    monkeypatch.setattr("qlearn.methods.mitigated.methods._CLOSE", 0)
+    assert (shared.status, shared.arm) == ("separated", 0)
+    assert shared.shots < top_arms_on(laws, seed=0, **call).shots
 
 
 def test_a_budget_that_leaves_an_arm_untried_runs_out():

@@ -4,12 +4,13 @@ See "The choice of depths" in docs/theory/mitigation.md.
 """
 
 from bisect import bisect
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from qlearn.base.angles import Floats
+from qlearn.base.angles import RIGHT_ANGLE, Floats, mean_of
 from qlearn.base.measurements import Fringe, Request
 from qlearn.base.protocols import Arms
 from qlearn.methods.mitigated import model
@@ -19,15 +20,18 @@ from qlearn.methods.mitigated.confidence import (
     FringeFit,
     hypotheses_at,
 )
-from qlearn.methods.mitigated.least_squares import DepthCounts, closest, least_misfit
+from qlearn.methods.mitigated.least_squares import USUAL_LEVELS, DepthCounts, closest, least_misfit
 from qlearn.methods.mitigated.model import SCATTER, Depths, Hypotheses
+from qlearn.methods.mitigated.reach import reachable_error
 from qlearn.methods.pricing import Pricing
 
-# A target that would take an arm more shots than this is out of reach. Their noise is then about
-# as small as the least slack, so more of them would gain little.
+# No arm gets more shots than this. Their noise is then about as small as the least slack.
 _MOST_SHOTS = 200_000
-#: A target at the very limit takes all those shots, so users are advised this many times as much.
-COMFORT = 3
+#: A target is in reach if this many shots are forecast to meet it. Twirls make that about the most
+#: shots, since those of a large job each count as 2/3 of an independent one or little more.
+REACH_SHOTS = 130_000
+#: A target at the very limit takes all those shots, so users are advised what this many reach.
+ADVISED_SHOTS = 40_000
 # Depths for a job that knows nothing yet. Their phases differ whatever the angle is.
 _LADDER = np.array([1, 2, 3, 4, 5, 7, 9, 10, -13, 16, 19, 23, 25, 29, -31, 34, 37, 41, 47, 55])
 # The slope in θ is about n exp(−γn), so depth stays below _LIFETIMES / γ. It also stays below
@@ -40,6 +44,8 @@ _SHOTS_PER_TWIRL = 25
 # The planner takes a soft maximum over rivals at this temperature, in units of evidence. A job aims
 # past the threshold by as much, so that chance seldom leaves it just short.
 _TEMPERATURE = 0.6
+# Forecasts are made for the draws at these quantiles of the decay.
+_QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
 
 
 class DepthPlan(NamedTuple):
@@ -51,16 +57,10 @@ class DepthPlan(NamedTuple):
     stakes: Floats
 
 
-def finest_error(angle: float, decay: float, deepest: float) -> float:
-    """About the least error in θ that a run can claim. See "When a run makes no claim".
-
-    An error e moves the chance at depth n by at most e × nS. That must outweigh the slack, and
-    three standard errors of the most shots.
-    """
-    depths = np.geomspace(1, min(deepest, 2**24), 100).astype(int) | 1
-    point = Hypotheses(*np.array([[angle], [decay], [0]]))
-    blur = model.slack(point, point, depths)[0] + 3 * 0.5 / _MOST_SHOTS**0.5
-    return 1 / float((depths * np.exp(-decay * (depths - 1)) / blur).max())
+def advised_error(angle: float, decay: float) -> float:
+    """The error in θ that `ADVISED_SHOTS` reach at this decay, with usual levels and any depth."""
+    point, depths = Hypotheses(*np.array([angle, decay, 0])), _candidates(_lasting_depth(decay))
+    return reachable_error(point, USUAL_LEVELS, depths, ADVISED_SHOTS, 1)
 
 
 class DepthPlanner:
@@ -75,9 +75,21 @@ class DepthPlanner:
     def price(self, counts: DepthCounts) -> float:
         return self.pricing.shot(abs(counts.depths)) @ counts.shots
 
-    def finest_error(self, fit: FringeFit, quantile: float) -> float:
-        """At this quantile of the decay's posterior."""
-        return finest_error(fit.angle, np.quantile(fit.draws.decays, quantile), self._deepest)
+    def errors(
+        self, fit: FringeFit, shots: float, sign: int, quantiles: Sequence[float] = _QUANTILES
+    ) -> Iterator[float]:
+        """Forecasts of θ's error on one side after `shots` in all, at these quantiles of γ."""
+        for draw in _draws_at(fit, quantiles):
+            point = fit.draws.at(draw)
+            depths = _candidates(min(self._deepest, _lasting_depth(point.decays)))
+            yield reachable_error(point, fit.levels[:, draw], depths, shots, sign)
+
+    def widths(self, fit: FringeFit, shots: float) -> Iterator[float]:
+        """The same for the width of the mean's interval."""
+        angles = fit.draws.angles[_draws_at(fit, _QUANTILES)]
+        sides = self.errors(fit, shots, -1), self.errors(fit, shots, 1)
+        for angle, below, above in zip(angles, *sides, strict=True):
+            yield float(np.ptp(mean_of(np.clip([angle - below, angle + above], 0, RIGHT_ANGLE))))
 
     def first_job(self, size: float, shots: int | None) -> DepthPlan:
         """For the price of `size` shots of three queries; or all the `shots` of a single job.
@@ -99,9 +111,7 @@ class DepthPlanner:
         depths that tell most against those rivals that lack the most evidence.
         """
         sides, rivals = _rivals(fit, keep)
-        # A low quantile, so that a run gives up only once the decay is clearly too fast.
-        is_too_fine = abs(keep - fit.angle)[np.isfinite(keep)].mean() < self.finest_error(fit, 0.1)
-        if is_too_fine or not len(sides) or (so_far := fit.counts.shots.sum()) > _MOST_SHOTS:
+        if not len(sides) or (so_far := fit.counts.shots.sum()) > _MOST_SHOTS:
             return None
         deepest = self._useful_depth(fit)
         counts = fit.counts.plus(DepthCounts.empty(_candidates(deepest)))
@@ -142,7 +152,7 @@ class DepthPlanner:
 
     def _useful_depth(self, fit: FringeFit) -> float:
         # Both limits leave a few depths, however fast the decay and however vague the angle.
-        lasting = max(_LIFETIMES / np.median(fit.draws.decays), 8)
+        lasting = _lasting_depth(np.median(fit.draws.decays))
         in_phase = max(_SAFE_PHASE / fit.draws.angles.std(), 4)
         return min(self._deepest, lasting, in_phase, FORECAST_RANGE * abs(fit.counts.depths).max())
 
@@ -171,6 +181,15 @@ def requests_for(
                 twirl = int(rng.integers(2**31)) if rng else None
                 requests.append(Request(arm, Fringe(abs(depth), twirl, int(depth < 0)), each))
     return arms.affordable(requests)
+
+
+def _draws_at(fit: FringeFit, quantiles: Sequence[float]) -> Depths:
+    order = np.argsort(fit.draws.decays)
+    return order[np.multiply(quantiles, len(order)).astype(int)]
+
+
+def _lasting_depth(decay: float | Floats) -> float:
+    return max(_LIFETIMES / float(decay), 8)
 
 
 def _candidates(deepest: float) -> Depths:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from qlearn.base.angles import Floats
 from qlearn.methods.mitigated.model import HIGHEST_LEVELS, LOWEST_LEVELS, Depths, chances
 
-# The levels' normal prior, which affects the cost of a run and never its guarantee. It has
-# no lag, which the other three levels nearly mimic.
-_PRIOR_MEAN = np.array([[0.02, 0.02], [0.98, 0.98], [0.7, 0.5]]).reshape(3, 1, 2)
+#: The mean of the levels' normal prior, which affects the cost of a run and never its guarantee.
+#: It has no lag, which the other three levels nearly mimic.
+USUAL_LEVELS = np.array([[0.02, 0.02], [0.98, 0.98], [0.7, 0.5]]).reshape(3, 1, 2)
 _PRIOR_DEVIATION = np.array([0.035, 0.035, 0.2]).reshape(3, 1, 1)
 
 
@@ -58,12 +58,12 @@ def posterior(basis: Floats, counts: DepthCounts) -> tuple[Floats, Floats]:
     """
     basis, ridge = basis[:3], 1 / (4 * _PRIOR_DEVIATION**2)
     gram = _gram(basis, basis, counts, ridge)
-    moments = basis @ (counts.parity * counts.successes[:, None]) + ridge * _PRIOR_MEAN
+    moments = basis @ (counts.parity * counts.successes[:, None]) + ridge * USUAL_LEVELS
     # Cramer's rule, which is far quicker than LAPACK for thousands of 3 × 3 systems.
     adjugate = np.cross(gram[[1, 2, 0]], gram[[2, 0, 1]], axis=1)
     determinant = (adjugate[0] * gram[0]).sum(axis=0)
     levels = (adjugate * moments).sum(axis=1) / determinant
-    squares = (ridge * _PRIOR_MEAN**2 - levels * moments).sum(axis=(0, 2)) + counts.successes.sum()
+    squares = (ridge * USUAL_LEVELS**2 - levels * moments).sum(axis=(0, 2)) + counts.successes.sum()
     return levels, -2 * squares - np.log(determinant / ridge.prod()).sum(axis=1) / 2
 
 

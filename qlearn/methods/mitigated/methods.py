@@ -9,7 +9,13 @@ from qlearn.base.measurements import Fringe, Request
 from qlearn.base.protocols import Arms, Goal, Job, Standing, Status
 from qlearn.methods.loop import Method
 from qlearn.methods.mitigated.confidence import FringeFit
-from qlearn.methods.mitigated.design import DepthPlan, DepthPlanner, requests_for
+from qlearn.methods.mitigated.design import (
+    ADVISED_SHOTS,
+    REACH_SHOTS,
+    DepthPlan,
+    DepthPlanner,
+    requests_for,
+)
 from qlearn.methods.mitigated.least_squares import DepthCounts
 from qlearn.methods.mitigated.model import FASTEST_DECAY, SCATTER
 from qlearn.methods.pricing import Pricing
@@ -26,6 +32,11 @@ _ESTIMATE_GROWTH, _RACE_GROWTH = (0.2, 2.5), (0.04, 0.3)
 # Without a tariff, an estimate plans as if starting a shot cost this many queries. That saves two
 # thirds of the shots for a few more queries.
 _SHOT_OVERHEAD = 100
+# An estimate whose target is out of reach aims at what _CHEAP_SHOTS give. A job must cut its
+# interval to _MOST_LEFT of the width, and by more as jobs grow dearer, from half those shots on.
+_CHEAP_SHOTS, _MOST_LEFT, _CHEAP_GROWTH = 10_000, 0.75, (0.2, 1.0)
+# A gap is close to the limit if it is within this many times the two arms' finest errors.
+_CLOSE = 4
 
 
 class FringeMethod(Method):
@@ -64,6 +75,10 @@ class FringeMethod(Method):
     @abstractmethod
     def _targets(self) -> dict[int, list[Floats]]:
         """For each arm that needs shots, intervals to confine θ to. The first in reach is taken."""
+
+    @abstractmethod
+    def advised(self) -> float:
+        """The least ε, or tolerance, to ask for under the noise seen so far."""
 
     def ask(self) -> list[Request]:
         self._plans, self._stopped = {}, None
@@ -110,7 +125,8 @@ class FringeMethod(Method):
         self._plans, self._stopped = {}, None
 
     def _next_plans(self) -> dict[int, DepthPlan]:
-        targets = self._targets()
+        if not (targets := self._targets()):
+            return {}
         spent = {arm: self.planners[arm].price(self.fits[arm].counts) for arm in targets}
         plans, fees = {}, self._pricing.job_size(total := sum(spent.values())) / total
         for arm, keeps in targets.items():
@@ -133,7 +149,7 @@ class FringeMethod(Method):
 class FringeEstimator(FringeMethod):
     """Narrows one arm's interval to ±`epsilon`."""
 
-    _growth = _ESTIMATE_GROWTH
+    _growth: tuple[float, float] = _ESTIMATE_GROWTH
 
     def __init__(
         self,
@@ -164,9 +180,20 @@ class FringeEstimator(FringeMethod):
         return shots
 
     def _targets(self) -> dict[int, list[Floats]]:
-        lower, upper = mean_of(self.fits[0].bounds())
-        start = max(min(mean_of(self.fits[0].angle) - self._epsilon, upper - self._width), lower)
-        return {0: [angle_of(np.array([start - 1e-15, start + self._width]))]}
+        (fit,), (planner,), width = self.fits, self.planners, self._width
+        lower, upper = mean_of(fit.bounds())
+        self._growth = _ESTIMATE_GROWTH
+        if all(each > width for each in planner.widths(fit, REACH_SHOTS)):
+            width = float(np.median(list(planner.widths(fit, _CHEAP_SHOTS))))
+            self._growth = _CHEAP_GROWTH
+            dearness = max(2 * fit.counts.shots.sum() / _CHEAP_SHOTS, 1)
+            if width * dearness > _MOST_LEFT * (upper - lower):
+                return {}
+        start = max(min(mean_of(fit.angle) - width / 2, upper - width), lower)
+        return {0: [angle_of(np.array([start - 1e-15, start + width]))]}
+
+    def advised(self) -> float:
+        return max(self.planners[0].widths(self.fits[0], ADVISED_SHOTS)) / 2
 
 
 class FringeRace(FringeMethod):
@@ -204,24 +231,47 @@ class FringeRace(FringeMethod):
 
     def _targets(self) -> dict[int, list[Floats]]:
         angles, lower, upper, top, rest = self._ranked()
-        low, high = _divide(angles[top[-1]], angles[rest[0]], self._goal)
+        last, rival = angles[top[-1]], angles[rest[0]]
+        # Close to the limit, the arm that fades faster needs the larger share of the gap.
+        own, other = self._finest(top[-1], -1), self._finest(rest[0], 1)
+        share = own / (own + other) if last - rival < _CLOSE * (own + other) else 0.5
+        low, high = _divide(last, rival, self._goal, share)
         low, high = min(low, upper[rest].max()), max(high, lower[top].min())
-        keeps = {int(arm): (low, np.inf) for arm in top if lower[arm] < low}
-        keeps |= {int(arm): (-np.inf, high) for arm in rest if upper[arm] > high}
-        return {arm: _with_looser(keep, self.fits[arm]) for arm, keep in keeps.items()}
+        ends = {int(arm): (-1, low) for arm in top if lower[arm] < low}
+        ends |= {int(arm): (1, high) for arm in rest if upper[arm] > high}
+        return {arm: self._in_reach(arm, *end) for arm, end in ends.items()}
+
+    def advised(self) -> float:
+        _, lower, upper, top, rest = self._ranked()
+        is_open = np.r_[lower[top] < upper[rest].max(), upper[rest] > lower[top].min()]
+        arms = np.r_[top, rest][is_open]
+        return max(max(self.planners[arm].widths(self.fits[arm], ADVISED_SHOTS)) for arm in arms)
+
+    def _finest(self, arm: int, sign: int) -> float:
+        """The least error in θ below (`sign` −1) or above (1), at the median decay."""
+        return next(self.planners[arm].errors(self.fits[arm], REACH_SHOTS, sign, [0.5]))
+
+    def _in_reach(self, arm: int, sign: int, end: float) -> list[Floats]:
+        """Targets that take one of an arm's bounds to `end`, or towards it."""
+        fit, finest = self.fits[arm], np.inf
+        distance, doubt = sign * (end - fit.angle), 2 * fit.draws.angles.std()
+        for error in self.planners[arm].errors(fit, REACH_SHOTS, sign):
+            if (finest := min(finest, error)) <= distance:
+                break
+        ends = [end] if finest <= distance else []
+        # A gap that looks out of reach may only be poorly known, so a looser target comes next.
+        if distance < (looser := max(doubt, finest)) and finest <= max(distance, 0) + doubt:
+            ends.append(fit.angle + sign * looser)
+        return [np.sort([each, -sign * np.inf]) for each in ends]
 
 
-def _divide(last: float, rival: float, goal: Goal) -> tuple[float, float]:
+def _divide(last: float, rival: float, goal: Goal, share: float = 0.5) -> tuple[float, float]:
     """The angle that the chosen arms must be shown above, and the one for the others below.
 
-    They are both midway between `last` and `rival`, or the tolerance apart if those two are close.
+    Both leave `last` its `share` of the gap to `rival`. If that gap is small, they are the
+    tolerance apart.
     """
-    middle, half = (last + rival) / 2, goal.tolerance.size / 2 * (1 - 1e-9) * np.array([-1, 1])
+    middle = last - share * (last - rival)
+    half = goal.tolerance.size / 2 * (1 - 1e-9) * np.array([-1, 1])
     low, high = angle_of(mean_of(middle) + half)
     return (middle, middle) if last - rival > 2 * (high - low) else (low, high)
-
-
-def _with_looser(keep: tuple[float, float], fit: FringeFit) -> list[Floats]:
-    """A gap that looks out of reach may only be poorly known, so a looser target comes next."""
-    least, most = fit.angle + 2 * fit.draws.angles.std() * np.array([-1, 1])
-    return [np.array(keep), np.array([min(keep[0], least), max(keep[1], most)])]
