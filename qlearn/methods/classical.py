@@ -366,6 +366,3 @@ class _Values(_Estimate):
             # Shots that were all alike may have missed a rare value.
             self._kurtosis = shots * (fourth / second**2 if second > TINY**2 else 1.0)
         self._state.add(counts)
-
-
-estimate = decay = PlainEstimate  # SHIM: until the registry names the class

@@ -66,8 +66,8 @@ class Family(NamedTuple):
 
 ESTIMATORS = Family(
     {
-        "classical": ("classical:estimate", "any"),
-        "decay": ("classical:decay", "any"),
+        "classical": ("classical:PlainEstimate", "any"),
+        "decay": ("classical:PlainEstimate", "any"),
         "shallow": ("amplified.estimate:ShallowEstimate", "none"),
         "qpe": ("papers.phase_estimation:qpe", "none"),
         "tapered": ("papers.phase_estimation:tapered", "none"),

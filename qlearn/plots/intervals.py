@@ -30,7 +30,7 @@ def plot_estimate(result: Estimate, ax: Axes | None = None) -> Axes:
     errors = [[max(result.value - lower, 0)], [max(upper - result.value, 0)]]
     colour = style.series(row)["color"]
     ax.errorbar([result.value], [row], xerr=errors, fmt="o", capsize=6, color=colour)
-    text = f"{result.value:.{decimals(result.epsilon)}f}, with {confidence(result.delta)}"
+    text = f"{result.value:.{result.digits}f}, with {confidence(result.delta)}"
     ax.annotate(text, (result.value, row), (0, 9), textcoords="offset points", ha="center")
     labels.append(f"{style.plain(result.method)}\n{result.queries:,} queries")
     ax.set_yticks(range(row + 1), labels)

@@ -177,8 +177,9 @@ class Estimate(Run):
         value: The estimate of the mean.
         interval: The lower and the upper bound. It holds the mean with probability 1 − `delta`.
         status: "complete", or "out-of-budget" if the interval is still wider than ±`epsilon`.
+            With `relative`, "near-zero" if the interval came to ±`epsilon` first.
             With `mitigate`, also "below-slack", "faded" or "misfit", which do not claim ±`epsilon`.
-        epsilon, delta: As they were asked for.
+        epsilon, relative, delta: As they were asked for, or their defaults.
 
     >>> result = qlearn.estimate(0.3, epsilon=0.01, device="exact", seed=1)
     >>> result.status, abs(result.value - 0.3) <= 0.01
@@ -187,8 +188,9 @@ class Estimate(Run):
 
     value: float
     interval: tuple[float, float]
-    status: Literal["complete", "out-of-budget", "below-slack", "faded", "misfit"]
+    status: Literal["complete", "out-of-budget", "near-zero", "below-slack", "faded", "misfit"]
     epsilon: float
+    relative: float | None = None
     delta: float
 
     def verdict(self) -> str:
@@ -196,12 +198,23 @@ class Estimate(Run):
         if self.status == "out-of-budget" and not self.queries:
             return NOTHING_RAN
         found = f"Estimate {self._figures()} with {confidence(self.delta)}."
+        aim = f"±{100 * self.relative:g}%" if self.relative else f"±{self.epsilon:g}"
         if self.status == "out-of-budget":
-            return f"{found}\nThe budget ran out before the interval reached ±{self.epsilon:g}."
+            return f"{found}\nThe budget ran out before the interval reached {aim}."
+        if self.status == "near-zero":
+            return (
+                f"{found}\nThe mean is within {max(map(abs, self.interval)):.2g} of zero, which "
+                f"is too near for {aim} unless epsilon is below {self.epsilon:g}."
+            )
         return found
 
+    @property
+    def digits(self) -> int:
+        """The decimal places that the precision calls for."""
+        return decimals(max(self.epsilon, (self.relative or 0) * abs(self.value)))
+
     def _figures(self) -> str:
-        digits, (lower, upper) = decimals(self.epsilon), self.interval
+        digits, (lower, upper) = self.digits, self.interval
         return f"{self.value:.{digits}f}, in [{lower:.{digits}f}, {upper:.{digits}f}]"
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from qlearn.base.errors import InputError
 from qlearn.cli import options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
 from qlearn.methods.registry import ESTIMATORS
+from qlearn.questions.options import FRINGES
 
 
 def command(
@@ -20,14 +21,19 @@ def command(
     ] = None,
     column: options.Column = None,
     skip: options.Skip = None,
-    epsilon: Annotated[float, typer.Option(help="The largest error.")] = 0.01,
+    epsilon: Annotated[
+        float | None, typer.Option(help="The largest error. By default 0.01, without --relative.")
+    ] = None,
+    relative: Annotated[
+        float | None, typer.Option(help="The largest error as a share of the mean, such as 0.1.")
+    ] = None,
     delta: options.Delta = 0.05,
     budget: options.Budget = None,
     tariff: options.Tariff = None,
     max_cost: options.MaxCost = None,
     method: Annotated[
         str,
-        typer.Option("--method", "--estimator", help=options.method_help(ESTIMATORS.names())),
+        typer.Option("--method", "--estimator", help=options.method_help([*ESTIMATORS.names(), FRINGES])),
     ] = "auto",
     device: options.Device = None,
     noise: options.Noise = "auto",
@@ -61,6 +67,7 @@ def command(
     (oracle,) = arms.values()
     settings: dict[str, Any] = {
         "epsilon": epsilon,
+        "relative": relative,
         "delta": delta,
         "method": loaded(method),
         "budget": budget,

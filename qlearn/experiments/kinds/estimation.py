@@ -18,8 +18,8 @@ class EstimationKind(ArmsKind):
     name = "estimation"
     subject = "oracle"
     settings = (
-        *("epsilon", "delta", "budget", "tariff", "max_cost", "noise", "max_depth"),
-        *("mitigate", "shots", "twirl"),
+        *("epsilon", "relative", "delta", "budget", "tariff", "max_cost", "noise"),
+        *("max_depth", "mitigate", "shots", "twirl"),
     )
     scores = ("covered", "error")
     measures = ("queries", "covered", "error")
