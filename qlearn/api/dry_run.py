@@ -1,6 +1,7 @@
 """What a run would send to a device, and what that would cost, found without running a circuit."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, cast
@@ -10,9 +11,11 @@ import numpy as np
 from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.arms.arm_set import as_arm_set
 from qlearn.arms.oracle import Oracle
+from qlearn.backends.arm import Arm
 from qlearn.backends.drivers import DeviceLike
 from qlearn.backends.placed_arms import MAX_GATES
 from qlearn.base import checks, html
+from qlearn.base.angles import mean_of
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.protocols import Estimator, Identifier
 from qlearn.base.results import Result
@@ -21,8 +24,8 @@ from qlearn.base.text import printable, table
 from qlearn.circuits.gates import portable
 from qlearn.execution.executor import MAX_SHOTS
 from qlearn.methods.classical import shots_for
-from qlearn.questions.estimate import Estimation
-from qlearn.questions.mitigation import MitigatedEstimation, MitigatedQuestion, MitigatedSelection
+from qlearn.questions.estimate import Estimation, estimation
+from qlearn.questions.mitigation import MitigatedQuestion, MitigatedSelection
 from qlearn.questions.options import ArmsLike, Options, TariffLike
 from qlearn.questions.price_notes import price_notes
 from qlearn.questions.ranking import Rank
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RUNS = 5
+# The most amplitudes × gates of an arm whose real mean and variance are simulated: some seconds.
+_QUICK_WORK, _QUICK_WIRES = 2e9, 20
 _COUNTS = ("qubits", "depth", "two_qubit_gates", "jobs", "circuits", "shots", "queries")
 
 
@@ -70,11 +75,14 @@ class DryRun(Result):
         first_round: The `Cost` of the first round, which depends on no outcome.
         whole_run: The `Cost` of the median of five simulated runs. None for arms without a `gap`.
         gap: The gap that was simulated.
+        is_simulated: Whether the oracle of an estimate was simulated for its mean and variance.
+        other_end: For an estimate whose cost follows these, the `Cost` at the far end of its range:
+            at a mean of ½ if the oracle was simulated, and else at a mean of 0 or with no variance.
         fixed_job: The `Cost` of answering with one batch of plain runs, sized in advance. None
             without a `whole_run`, or if it would take more than a billion shots.
         unit: The unit of the costs.
         cut_short: The share of the simulated runs that `budget` or `max_cost` ended early.
-        has_rewards: Whether the figures rest on a guess at the variance of rewards.
+        has_rewards: Whether the figures rest on the variance of rewards.
         decay: With `mitigate`, the rate at which the noisiest arm's signal was taken to fade.
         no_claim: With `mitigate`, the share of the simulated runs that this decay left without a
             claim.
@@ -99,11 +107,15 @@ class DryRun(Result):
     decay: float | None = None
     no_claim: float = 0.0
     notes: tuple[str, ...] = ()
+    is_simulated: bool = False
+    other_end: Cost | None = None
 
     def columns(self) -> dict[str, Cost]:
         """Each `Cost` that is known, by its title in the table."""
         whole = "whole run" if self.gap is None else f"at gap {self.gap:g}"
         columns = {"first round": self.first_round, whole: self.whole_run}
+        ends = ("no variance", "fair coins") if self.has_rewards else ("at mean 0", "at mean ½")
+        columns[ends[self.is_simulated]] = self.other_end
         columns["one fixed job"] = self.fixed_job
         return {title: cost for title, cost in columns.items() if cost}
 
@@ -143,7 +155,12 @@ class DryRun(Result):
                 f"The fixed job has the plain runs that settle this gap {POWER:.0%} of the time, "
                 "if you know it in advance."
             )
-        if self.fixed_job and self.has_rewards:
+        if self.is_simulated:
+            notes.append("The whole run is for the circuit's own mean and variance, without noise.")
+        elif self.other_end:
+            guess = "the rewards vary as on fair coins" if self.has_rewards else "the mean is ½"
+            notes.append(f"The circuit was not simulated, so the whole run takes it that {guess}.")
+        elif self.fixed_job and self.has_rewards:
             notes.append(
                 "The rewards are taken to vary as on fair coins. The fixed job is sized as if that "
                 "variance were known, and by the normal law, so it carries no guarantee."
@@ -179,6 +196,7 @@ def dry_run(
     m: int = 1,
     rank: Rank = "highest",
     epsilon: float | None = None,
+    relative: float | None = None,
     delta: float = 0.05,
     method: str | Identifier | Estimator = "auto",
     estimator: str | Estimator = "auto",
@@ -197,15 +215,15 @@ def dry_run(
 ) -> DryRun:
     """The cost of `top_arms` on these arms, or of `estimate` on a single oracle.
 
-    No device is opened. The method is simulated under the device's limits and prices, on outcomes
-    that are drawn for a mean of ½, which is the dearest case. A reward varies as it would if each
-    qubit were read as a fair coin.
+    No device is opened. The method is simulated under the device's limits and prices. An estimate
+    gets the oracle's own mean and variance, if they are quick to simulate. Otherwise outcomes are
+    drawn for a mean of ½, and a reward varies as it would if each qubit were read as a fair coin.
 
     Args:
         arms: As for `top_arms`, or one oracle.
         gap: Simulate a whole run in which all other arms trail the top `m` by this much. Without
             it, only the first round of an identification is known.
-        epsilon: For one oracle, the largest error of the estimate, by default 0.01.
+        epsilon, relative: For one oracle, the largest error, as for `estimate`.
         two_qubit_error: With `mitigate`, the error to assume for a two-qubit gate, by default
             0.003. A one-qubit gate has a tenth of it.
 
@@ -218,7 +236,7 @@ def dry_run(
         InputError: An argument cannot be used, or the limits do not pay for the first round.
         TooLargeError: A circuit would be too large for the device.
 
-    >>> qlearn.dry_run(qlearn.Oracle.bernoulli(0.3), epsilon=0.01).first_round.qubits
+    >>> qlearn.dry_run(qlearn.Oracle.bernoulli(0.3), epsilon=0.01).whole_run.qubits
     10
     """
     is_single = isinstance(arms, Oracle | float | int) or callable(arms)
@@ -238,26 +256,33 @@ def dry_run(
         )
     if not is_single and epsilon is not None:
         raise InputError("epsilon is for a single oracle. For several, give gap or tolerance.")
-    epsilon = 0.01 if epsilon is None else epsilon
+    if not is_single and relative is not None:
+        raise InputError("relative is for the estimate of a single oracle. Leave it out.")
     if gap is not None:
         half = min(setup.arm_set.precision("gap", gap) / 2, 1 - means[0])
         means += np.where(np.arange(len(means)) < checks.count("m", m), half, -half)
-    if options.mitigate and is_single:
-        task = MitigatedEstimation(setup, epsilon, delta, method)
+    if is_single:
+        task = estimation(setup, epsilon, relative, delta, method)
     elif options.mitigate:
         task = MitigatedSelection(setup, m, delta, method, estimator, tolerance)
-    elif is_single:
-        task = Estimation(setup, epsilon, delta, cast(Estimator, method))
-        batch = FixedJob(for_prices(setup)).as_precise_as(shots_for(task.epsilon, task.delta))
     else:
         task = Selection(setup, m, delta, cast(Identifier, method), estimator, tolerance)
         if gap is not None:
             batch = FixedJob(for_prices(setup)).to_certify(means, task.goal)
 
+    is_simulated, halves = isinstance(task, Estimation) and _is_quick(setup.arms[0]), means
+    if is_simulated:
+        means = mean_of(np.array([setup.arms[0].angle()]))
+    if isinstance(task, Estimation) and relative is None:
+        shots = shots_for(task.epsilon, task.delta)
+        batch = FixedJob(for_prices(setup, is_simulated)).as_precise_as(shots)
+
     rng = checks.generator(seed)
     mitigated = task if isinstance(task, MitigatedQuestion) else None
     decays = mitigated.guessed_decays(two_qubit_error) if mitigated else ()
-    simulate = partial(simulate_run, setup, task.run, rng=rng, decays=decays)
+    simulate = partial(
+        simulate_run, setup, task.run, rng=rng, real_readings=is_simulated, decays=decays
+    )
     first = simulate(means, most_rounds=1)
     if not first.jobs:
         limit = "The budget" if max_cost is None else "max_cost" if budget is None else "A limit"
@@ -268,13 +293,22 @@ def dry_run(
         runs = [simulate(rng.permutation(means)) for _ in range(_RUNS)]
         whole = _cost(typical := sorted(runs, key=lambda run: run.cost)[_RUNS // 2], setup)
         cut_short = sum(not run.is_finished for run in runs) / _RUNS
+    name, other_end = task.method.name, None
+    if isinstance(task, Estimation):
+        name = task.answered_by.name
+        # A relative error is not dearest at ½.
+        if not (is_simulated and relative):
+            with suppress(TooLargeError):
+                far = halves if is_simulated else 0 * halves
+                run = simulate(far, real_readings=False, one_reading=not is_simulated)
+                other_end = _cost(run, setup) if run.cost != typical.cost else None
     if batch and sum(each.shots for each in batch) <= MAX_SHOTS:
         run = simulate_run(
             setup, lambda handle, _: handle.measure(batch), means, rng, is_limited=False
         )
         fixed = _cost(run, setup)
     return DryRun(
-        method=task.method.name,
+        method=name,
         device=setup.conditions()["device"],
         noise=setup.noise,
         first_round=_cost(first, setup),
@@ -286,8 +320,16 @@ def dry_run(
         has_rewards=setup.rewards is not None,
         decay=max(decays, default=None),
         no_claim=mitigated.without_claim / _RUNS if mitigated else 0.0,
+        is_simulated=is_simulated,
+        other_end=other_end,
         notes=price_notes(setup, (circuit for job in typical.jobs for circuit in job)),
     )
+
+
+def _is_quick(arm: Arm) -> bool:
+    if not getattr(arm, "is_known", True) or arm.state_width > _QUICK_WIRES:  # SHIM
+        return False
+    return 2**arm.state_width * arm.gate_count(arm.plain_run, False) <= _QUICK_WORK
 
 
 def _cost(run: SimulatedRun, setup: Setup) -> Cost:

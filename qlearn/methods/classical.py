@@ -30,8 +30,8 @@ from qlearn.methods.sampling import Precision, settled
 # The interval's shots over the normal law's, and the same where a shot has only two values.
 _OVERHEAD, _COIN_OVERHEAD = 1.13, 1.03
 # The first job has this share of the shots that the prior calls for, or up to this share if its fee
-# is worth more. Without a fee it has at most this many shots for each circuit.
-_PILOT, _LONGEST_PILOT, _PILOT_SHOTS = 0.02, 0.25, 2000
+# is worth more. Without a fee each circuit's shots are within these bounds.
+_PILOT, _LONGEST_PILOT, _PILOT_SHOTS = 0.02, 0.25, np.array([12, 2000])
 _MOST_GROWTH = 40  # a job has at most this many times the shots before it, or as many fees
 _CAUTION = 0.8  # a job before the last one goes up to this share of all shots
 _LEAST_JOB = 0.25  # as a share of the shots before it
@@ -213,7 +213,7 @@ class _Estimate(ABC):
         # Both the forecast and the coming shots' own variance may be off, and so may the mean.
         spread = _DEVIATIONS * math.sqrt(1 + taken / likely)
         doubt = 1 + spread * math.sqrt(max(self.kurtosis - 1, 0) / taken)
-        nearest = zero + max(abs(mean - zero) - spread * error, 0)
+        nearest = zero + max(abs(mean - zero) - _DEVIATIONS * error, 0)
         doubt = max(doubt, min((width / at(nearest)) ** 2, _MOST_DOUBT))
         # The bets so far have also left the wealth a little uneven among the candidates.
         uneven = 1 + _UNEVEN * taken / (taken + likely)
@@ -228,11 +228,11 @@ class _Estimate(ABC):
             check_shots(arms, 1.1 * self._width, likely)
         last = min(safe, left)
         if not taken:
-            size = min(_PILOT * min(likely, left), _PILOT_SHOTS * len(self.circuits))
+            size = float(np.clip(_PILOT * min(likely, left), *_PILOT_SHOTS * len(self.circuits)))
             size, saving = max(size, min(fee, _LONGEST_PILOT * last)), last / 3
             # A relative error has no size that is safe for every mean.
             if self._precision.relative and last < left:
-                return max(size, min(fee, left))
+                return max(size, min(_LONGEST_PILOT * fee, left))
         else:
             size = _CAUTION * (taken + min(hopeful, left)) - taken
             saving = last - min(likely, left)
@@ -256,6 +256,9 @@ class _Estimate(ABC):
         shots = np.array([sum(each.values()) for each in counts.values()])
         size, (_, likely, safe) = int(shots.sum()), self.need
         ahead = min(max(likely - size, (min(safe, 2 * likely) - size) / 2, size / 16), left)
+        if size < likely / _MOST_DOUBT:
+            # A small job has little to give, and would waste the wealth on too near a horizon.
+            ahead = min(safe - size, left)
         if size >= _NEARLY * safe or left < (1 - _NEARLY) * size:
             ahead = 0.0
         variance = float(self.variances[list(counts)] @ (1 / shots)) + TINY**2

@@ -29,13 +29,14 @@ def plot_contrast(check: DeviceCheck, ax: Axes | None = None) -> Axes:
 def plot_dry_run(run: DryRun, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "", "count", style.plain(f"{run.method} on {run.device}"))
     counts = ("jobs", "circuits", "shots", "queries")
+    width = 0.84 / max(len(run.columns()), 3)
     for index, (title, cost) in enumerate(run.columns().items()):
-        places, heights = np.arange(4) + 0.28 * index, [getattr(cost, name) for name in counts]
+        places, heights = np.arange(4) + width * index, [getattr(cost, name) for name in counts]
         if cost.cost is not None:
             title = style.plain(f"{title}: {amount(cost.cost, run.unit)}")
-        bars = ax.bar(places, heights, 0.28, label=title, color=style.series(index)["color"])
+        bars = ax.bar(places, heights, width, label=title, color=style.series(index)["color"])
         ax.bar_label(bars, fmt="{:,.0f}", fontsize="x-small")
-    ax.set_xticks(np.arange(4) + 0.14 * index, counts)
+    ax.set_xticks(np.arange(4) + width / 2 * index, counts)
     ax.set_yscale("log")
     ax.set_ylim(bottom=0.5)
     ax.legend(frameon=False)

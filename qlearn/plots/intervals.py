@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from qlearn.base.text import arm_label
 from qlearn.plots import style
 from qlearn.plots.labels import legible, short
-from qlearn.questions.results import Estimate, confidence, decimals
+from qlearn.questions.results import Estimate, confidence
 from qlearn.questions.threshold import ThresholdResult
 
 _MARKERS = {"above": "^", "below": "v", "tied": "s", "undecided": "o"}

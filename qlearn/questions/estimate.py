@@ -127,7 +127,9 @@ class Estimation(Question[Estimate]):
         self._precision = Precision(self.epsilon, relative or 0.0, zero)
         self.delta = checks.delta(delta)
         chosen = choose_estimator(method, setup)
-        self.method = self._default(self._cheapest_name(chosen.name)) if chosen.is_default else chosen
+        self.method = (
+            self._default(self._cheapest_name(chosen.name)) if chosen.is_default else chosen
+        )
         #: The one that gave the last answer, which is not `method` after a pilot.
         self.answered_by = self.method
         if relative and self.method.function not in (PlainEstimate, ShallowEstimate):
@@ -143,7 +145,7 @@ class Estimation(Question[Estimate]):
 
     def result(self, session: Session) -> Estimate:
         setup, rng = self.setup, session.rng
-        if self.method.is_default and (name := self._reader_of(session.begun_by)):
+        if self.method.is_default and (name := self._reader_of(getattr(session, "begun_by", None))):
             self.method, rng = self._default(name), session.rng_of(name)
         session.progress.expect(
             lambda: estimation_queries(self._precision.at(0.5), self.delta, setup.max_depth)
@@ -162,7 +164,11 @@ class Estimation(Question[Estimate]):
         return Estimate(
             value=value,
             interval=(lower, upper),
-            status="out-of-budget" if session.ran_out else "near-zero" if is_near_zero else "complete",
+            status="out-of-budget"
+            if session.ran_out
+            else "near-zero"
+            if is_near_zero
+            else "complete",
             epsilon=self._given_epsilon,
             relative=self._relative,
             delta=self.delta,

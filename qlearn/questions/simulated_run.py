@@ -44,6 +44,7 @@ def simulate_run(
     is_limited: bool = True,
     most_rounds: int | None = None,
     real_readings: bool = False,
+    one_reading: bool = False,
     decays: Sequence[float] = (),
 ) -> SimulatedRun:
     """Run `procedure` on closed forms, as if the arms had `means`.
@@ -52,10 +53,11 @@ def simulate_run(
         is_limited: Whether the call's `budget` and `max_cost` apply.
         real_readings: For arms with rewards, whether their circuits are simulated to find how the
             readings vary. Otherwise each bit is read as a fair coin.
+        one_reading: Whether every reading is 0 instead, so that rewards have no variance.
         decays: For a mitigated run, the rate at which each arm's signal fades with a query.
     """
     backend = _ClosedForms(setup, means, rng, real_readings)
-    backend.decays = decays
+    backend.decays, backend.one_reading = decays, one_reading
     ledger = setup.allowance.ledger(len(means)) if is_limited else Ledger(len(means))
     arms = backend.handle(ledger)
 
@@ -84,6 +86,7 @@ class _ClosedForms(AnalyticBackend):
     """Has the real devices' limits, answers from closed forms, and notes each job."""
 
     decays: Sequence[float] = ()
+    one_reading = False
 
     def __init__(
         self, setup: Setup, means: Floats, rng: np.random.Generator, real_readings: bool
@@ -96,7 +99,8 @@ class _ClosedForms(AnalyticBackend):
 
     def handle(self, ledger: Ledger) -> Executor:
         arms = self._setup.handle(self, ledger, self._rng)
-        arms.rewards = arms.rewards and self._shifted(arms.rewards)
+        if arms.rewards and not self.one_reading:
+            arms.rewards = self._shifted(arms.rewards)
         return arms
 
     def terms(self, arm: int) -> JobRules:
@@ -117,6 +121,8 @@ class _ClosedForms(AnalyticBackend):
             return {0: shots - successes, 1: successes}
         if self._real_readings or not isinstance(measurement, Rotated):
             return super()._draw(arm, measurement, shots)
+        if self.one_reading:
+            return {0: shots}
         bits = len(measurement.wires)
         if 2**bits <= shots:
             counts = self._rng.multinomial(shots, np.full(2**bits, 0.5**bits))

@@ -33,7 +33,9 @@ def command(
     max_cost: options.MaxCost = None,
     method: Annotated[
         str,
-        typer.Option("--method", "--estimator", help=options.method_help([*ESTIMATORS.names(), FRINGES])),
+        typer.Option(
+            "--method", "--estimator", help=options.method_help([*ESTIMATORS.names(), FRINGES])
+        ),
     ] = "auto",
     device: options.Device = None,
     noise: options.Noise = "auto",

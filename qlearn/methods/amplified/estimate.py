@@ -82,8 +82,9 @@ class _ConfidenceSequence:
     ) -> None:
         def prior(distance: Floats) -> Floats:
             """The angles hardest to rule out are about ε from the truth, so it aims there."""
-            return np.log1p((distance / precision.epsilon) ** 2) ** 0.4
+            return np.log1p((distance / self._angle_error) ** 2) ** 0.4
 
+        self._angle_error = precision.epsilon
         self.model = IdealModel(arms, rng, which=[arm], process=EProcess(1, prior, lean=0.5))
         self._arms, self._delta, self._threshold = arms, delta, -math.log(delta)
         self._precision = precision
@@ -107,6 +108,10 @@ class _ConfidenceSequence:
             width = max(self._precision.at(self._lower), self._precision.at(self._upper))
             plain = normal_information(self._delta, width) / 4
             check_shots(self._arms, width, plain / self._arms.max_depth**2)
+        if self._precision.relative:
+            # dμ/dθ = sin 2θ. The prior takes this up when its grid is next refined.
+            slope = 2 * math.sqrt(self._estimate * (1 - self._estimate))
+            self._angle_error = self._epsilon / max(slope, math.sqrt(self._epsilon))
         deficits = self._deficits()
         usual, size = allowance(self._spent), _JOB_SCALE * self._pricing.job_size(self._spent[0])
         if size <= usual[0]:
