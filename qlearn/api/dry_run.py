@@ -327,7 +327,7 @@ def dry_run(
 
 
 def _is_quick(arm: Arm) -> bool:
-    if not getattr(arm, "is_known", True) or arm.state_width > _QUICK_WIRES:  # SHIM
+    if not arm.is_known or arm.state_width > _QUICK_WIRES:
         return False
     return 2**arm.state_width * arm.gate_count(arm.plain_run, False) <= _QUICK_WORK
 

@@ -40,7 +40,7 @@ class Summary:
 
     >>> study = {"kind": "estimation", "instances": [0.3], "methods": ["auto"], "trials": 2}
     >>> qlearn.run_study(study, "example.jsonl", workers=0).summary("auto").mean["queries"]
-    259.0
+    272.0
     """
 
     instance: str

@@ -145,7 +145,7 @@ class Estimation(Question[Estimate]):
 
     def result(self, session: Session) -> Estimate:
         setup, rng = self.setup, session.rng
-        if self.method.is_default and (name := self._reader_of(getattr(session, "begun_by", None))):
+        if self.method.is_default and (name := self._reader_of(session.begun_by)):
             self.method, rng = self._default(name), session.rng_of(name)
         session.progress.expect(
             lambda: estimation_queries(self._precision.at(0.5), self.delta, setup.max_depth)

@@ -28,7 +28,7 @@ from qlearn.execution.billing import Billing
 from qlearn.execution.executor import Executor
 from qlearn.execution.ledger import Ledger
 from qlearn.execution.replay import Replay
-from qlearn.execution.runs import digest, open_run
+from qlearn.execution.runs import OpenRun, digest, open_run
 from qlearn.methods.paired.grouping import measured_mean
 from qlearn.methods.registry import ASSUMPTIONS, NamedMethod
 from qlearn.questions.options import Options
@@ -280,7 +280,7 @@ class Setup:
             backend.watch = progress.add
             replay, ledger = run.replay(backend), allowance.ledger(len(self.arms))
             arms = self.handle(backend, ledger, run.executor_rng(), allowance, replay, run.tag)
-            session = Session(self, arms, ledger, run.method_rng(), progress, replay, backend)
+            session = Session(self, arms, ledger, run.method_rng(), progress, replay, backend, run)
             yield session
             run.ran_out = session.ran_out
 
@@ -327,8 +327,18 @@ class Session:
     progress: Reporter
     _replay: Replay | None
     _backend: Backend
+    _run: OpenRun
     #: Set this if the budget ended the run, so that its journal stays open to a larger one.
     ran_out: bool = False
+
+    @property
+    def begun_by(self) -> str | None:
+        """The method that began the run's journal, or else the call's own."""
+        return self._run.header.get("method")
+
+    def rng_of(self, method: str) -> np.random.Generator:
+        """`rng`, for a call that goes on with this method in place of the one it opened with."""
+        return replace(self._run, method=method).method_rng()
 
     @property
     def took_shortcut(self) -> bool:
