@@ -22,6 +22,7 @@ from noisy_simulator import (
     top_arms_on,
 )
 from scipy.stats import norm
+from twirl_average import average_chances, law_of
 
 import qlearn
 from qlearn.base.measurements import Fringe
@@ -185,8 +186,10 @@ def order():
     header("Call", "Chose the long circuit", "Chose the short one", "Mean shots")
     arms = [NoisyArm(oracle, Noise(0.003)) for oracle in reordered_pair().values()]
     for name, mitigate in ("default", False), ("`mitigate=True`", True):
-        laws = [pooled(arm, 1) if mitigate else cache(arm) for arm in arms]
-        runs = [top_arms_on(laws, mitigate=mitigate, seed=seed) for seed in range(10)]
+        laws = [law_of(average_chances(arm, 150)) if mitigate else cache(arm) for arm in arms]
+        runs = [
+            top_arms_on(laws, mitigate=mitigate, max_depth=150, seed=seed) for seed in range(10)
+        ]
         chosen = Counter(each.arm for each in runs if each.status == "separated")
         row(name, chosen[0], chosen[1], f"{np.mean([each.shots for each in runs]):,.0f}")
 
