@@ -25,6 +25,15 @@ _FIRST_JOB_SHARE = 1 / 3
 _LEAST_LAST_JOB = 0.1
 
 
+def rounds_worth_paying(fees: float, arms: int) -> int:
+    """Into how many jobs to split a sum that would pay this many `fees`, to find the best arm.
+
+    The more arms there are, the more is gained by dropping most of them early. The rule was fitted
+    to the regret of halving on normal means, for 3 to 200 arms and 4 to 20 fees.
+    """
+    return max(round(min(math.sqrt(max(fees, 0) * math.log2(arms)) / 2.4, fees / 2, 1e9)), 1)
+
+
 class Pricing:
     """Prices in units of one plain run, averaged over the arms in `which`.
 

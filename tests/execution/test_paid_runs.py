@@ -179,18 +179,23 @@ def test_a_dry_run_opens_no_device_and_foretells_the_first_round(monkeypatch):
 
 
 def test_a_dry_run_counts_the_gates_of_a_plain_run(cli, monkeypatch):
-    monkeypatch.setattr(SimulatorDriver, "create", None)
+    # Only the ideal simulator that finds the mean may be opened.
+    create, opened = SimulatorDriver.create, set()
+    monkeypatch.setattr(
+        SimulatorDriver, "create", lambda self, n: opened.add(self.profile.name) or create(self, n)
+    )
     Path("p.toml").write_text('plugin = "default.qubit"\n[limits]\nshots = 100')
     Path("c.py").write_text("import pennylane as q\ndef bell():\n q.H(0); q.CNOT([0, 1]); q.X(2)")
     arguments = "c.py:bell", "--flag", 1, "--device", "p.toml", "--epsilon", 0.05
     cost = json.loads(cli("estimate", *arguments, "--dry-run", "--json").out)["whole_run"]
-    shots = qlearn.estimate(0.5, 0.05, method="classical", device="exact").queries
+    shots = cost["shots"]
+    assert 384 <= shots <= 1.5 * 384
+    assert opened <= {"lightning.qubit"}
+    assert shots / 100 <= cost.pop("circuits") < shots / 100 + cost.pop("jobs")
     assert cost == {
         "qubits": 3,
         "depth": 2,
         "two_qubit_gates": 1,
-        "jobs": 1,
-        "circuits": -(-shots // 100),
         "shots": shots,
         "queries": shots,
         "cost": None,

@@ -61,7 +61,7 @@ def test_the_window_is_the_smallest_that_is_enough(epsilon, delta):
 
 @pytest.mark.parametrize("epsilon", [0.01, 0.0073, 1e-3, 1e-4])
 def test_tapered_costs_under_2_7_over_epsilon(epsilon):
-    assert qlearn.estimate(0.3, epsilon, device="exact", seed=0).queries <= 2.7 / epsilon
+    assert qlearn.estimate(0.3, epsilon, method="tapered", device="exact").queries <= 2.7 / epsilon
 
 
 def test_a_tiny_delta_takes_a_median_of_shots():

@@ -1,5 +1,7 @@
 """The likeliest best of arms with rewards, from a fixed budget of plain runs."""
 
+import math
+
 import numpy as np
 
 from qlearn.base.errors import InputError
@@ -10,20 +12,29 @@ from qlearn.methods.loop import Method
 from qlearn.methods.paired.allocation import GroupShots
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.values import ValueModel
+from qlearn.methods.pricing import rounds_worth_paying
 
 _MOST_JOBS = 6
-# A job is worth sending with this many shots for each circuit, and at this many times its fee.
-_SHOTS_A_CIRCUIT, _FEES_A_JOB = 15, 5
+# So many arms stay in to the end.
+_FINALISTS = 4
+# A job is worth sending with this many shots for each circuit.
+_SHOTS_A_CIRCUIT = 15
 
 
 class BudgetedValues(Method):
-    """Spends the budget in a few equal jobs, each on the comparisons that look closest."""
+    """Spends the budget in a few equal jobs, each on the comparisons that look closest.
+
+    Each job drops the same share of the arms, as in halving. Shots that were spread over them all
+    would leave the leaders unresolved.
+    """
 
     def __init__(self, arms: Arms, rewards: Rewards) -> None:
         self._arms, self._origin = arms, rewards.origin
         self._model, self._prices = ValueModel(rewards), PriceList.of(arms)
         self._circuits = {each[:2] for each in self._model.circuits}
         self._jobs_left: int | None = None
+        #: The entrants that are still in, best first once there are outcomes.
+        self._alive = np.arange(len(self._model.estimates.scores))
 
     def variance(self) -> float:
         """That of a gap after an even split of the whole budget, before any data."""
@@ -48,13 +59,15 @@ class BudgetedValues(Method):
     def tell(self, job: Job) -> None:
         everyone = np.ones(len(self._model.estimates.scores), dtype=bool)
         self._model.add(job.requests, job.counts, everyone)
+        scores, count = self._model.estimates.scores, len(self._alive)
         if self._jobs_left:
+            count = max(math.ceil(count ** (1 - 1 / self._jobs_left)), _FINALISTS)
             self._jobs_left -= 1
+        self._alive = self._alive[np.argsort(-scores[self._alive], kind="stable")[:count]]
 
     def standing(self) -> Standing:
         means, count = self._origin + self._model.means, len(self._arms)
-        leader = int(self._model.estimates.scores.argmax()) % count
-        return Standing(means, np.zeros(count), np.ones(count), top=[leader])
+        return Standing(means, np.zeros(count), np.ones(count), top=[int(self._alive[0]) % count])
 
     def _jobs_worth_sending(self, allocation: GroupShots) -> int:
         arms, prices = self._arms, self._prices
@@ -65,14 +78,14 @@ class BudgetedValues(Method):
             )
         jobs = allocation.most_shots(arms, prices) / (_SHOTS_A_CIRCUIT * len(allocation.circuits))
         if fee := max(prices.fee(allocation.arms), prices.least_job.max()):
-            jobs = min(jobs, arms.remaining_cost / (_FEES_A_JOB * fee), _MOST_JOBS / 2)
+            worth = rounds_worth_paying(arms.remaining_cost / fee, len(arms))
+            jobs = min(jobs, worth, _MOST_JOBS / 2)
         return int(np.clip(jobs, 1, _MOST_JOBS))
 
     def _allocation(self) -> GroupShots:
         """Shots that give each gap to the leader a variance in proportion to its square."""
         estimates = self._model.estimates
-        leader = int(estimates.scores.argmax())
-        rivals = np.flatnonzero(np.arange(len(estimates.scores)) != leader)
+        leader, rivals = int(self._alive[0]), self._alive[1:]
         gaps, variances = (
             estimates.scores[leader] - estimates.scores[rivals],
             estimates.variances(leader, rivals),

@@ -8,10 +8,7 @@ from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Amplified, Request
 from qlearn.base.protocols import Arms
 from qlearn.methods.papers.intervals import Tally
-from qlearn.methods.pricing import Pricing
-
-# The most that fees may take of the money. Below this, dropping arms early repays them.
-_MOST_FOR_FEES = 0.2
+from qlearn.methods.pricing import Pricing, rounds_worth_paying
 
 
 class BudgetedRounds:
@@ -31,7 +28,7 @@ class BudgetedRounds:
         fees = pricing.fee + pricing.fewest_shots * len(self._arms) * (pricing.fewest_shots > 1)
         if not fees:
             return wanted
-        return max(min(wanted, math.floor(_MOST_FOR_FEES * self.shots_left(0, 0) / fees)), 1)
+        return min(wanted, rounds_worth_paying(self.shots_left(0, 0) / fees, len(self._arms)))
 
     def run(self, alive: Indices, shots: float) -> None:
         wanted = [Request(int(arm), Amplified(), max(int(shots), 1)) for arm in alive]
