@@ -37,7 +37,8 @@ _CAUTION = 0.8  # a job before the last one goes up to this share of all shots
 _LEAST_JOB = 0.25  # as a share of the shots before it
 _NEGLIGIBLE = 0.1  # no further job is sent to save this share of the shots
 _DEVIATIONS = 2.8  # the last job allows for so many standard errors in the forecast variance,
-_UNEVEN = 0.3  # and for the luck of earlier bets, by this much if they had all the shots
+_UNEVEN = 0.3  # and for the luck of earlier bets, by this much if they had all the shots,
+_OWN_LUCK = 0.2  # and for that of its own, unless it ends in an exact test
 _MOST_DOUBT = 10  # the factor by which a relative error's shots may be off, near a mean of 0
 _NEARLY = 0.98  # a job with this share of the last one's planned shots is the last
 _RANGE_SHOTS = 4.0  # a circuit has this many shots for each standard error in its range
@@ -215,8 +216,10 @@ class _Estimate(ABC):
         doubt = 1 + spread * math.sqrt(max(self.kurtosis - 1, 0) / taken)
         nearest = zero + max(abs(mean - zero) - _DEVIATIONS * error, 0)
         doubt = max(doubt, min((width / at(nearest)) ** 2, _MOST_DOUBT))
-        # The bets so far have also left the wealth a little uneven among the candidates.
-        uneven = 1 + _UNEVEN * taken / (taken + likely)
+        # Bets in blocks also leave the wealth a little uneven among the candidates.
+        uneven = 1 + (_UNEVEN * taken + (0 if self._is_coin else _OWN_LUCK) * likely) / (
+            taken + likely
+        )
         safe = self.shots_to(uneven * information, max(doubt / uneven, 1)).sum()
         return _Need(likely / doubt, likely, max(safe, likely))
 

@@ -27,6 +27,9 @@ from qlearn.questions.simulated_run import for_prices, plain_runs
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# With more arms, top-two spends a small budget on ruling each out, and halving chooses better.
+_FEW_ARMS = 8
+
 #: Spends within the limits of the handle, and gives an arm and an estimate of each mean.
 Chooser = Callable[[Arms, np.random.Generator], tuple[int, Floats]]
 
@@ -104,7 +107,8 @@ def likeliest_best(
         method: "shallow", "top-two", "sequential-halving", "successive-rejects", or your own
             `choose(arms, rng)`, which returns an arm's place and an estimate of each mean. "auto"
             is the first where there is no noise. Elsewhere it is the second, or the third if jobs
-            have a price. Arms with rewards get "hybrid" without noise, and else "top-two".
+            have a price or there are over eight arms. Arms with rewards get "hybrid" without noise,
+            and else "top-two".
 
     The other arguments, and the errors, are those of `top_arms`.
 
@@ -129,11 +133,12 @@ class FixedBudget(Question[BestGuess]):
         self.setup, self._limits = setup, _checked_limits(setup)
         if setup.rewards:
             default = "hybrid" if can_amplify(setup) else "top-two"
-        elif setup.noise == "none":
+        elif setup.noise == "none" and setup.max_depth > 1:
             default = "shallow"
         else:
             # In few jobs, halving is right as often as top-two, and a drift moves its arms alike.
-            default = "sequential-halving" if setup.allowance.tariffs else "top-two"
+            is_halved = setup.allowance.tariffs or len(setup.arms) > _FEW_ARMS
+            default = "sequential-halving" if is_halved else "top-two"
         self.method = FIXED_BUDGET.choose(method, default, setup.noise)
 
     @property
