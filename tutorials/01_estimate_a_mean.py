@@ -178,9 +178,9 @@ ax.legend(frameon=False)
 plt.show()
 
 # %% [markdown]
-# The line for plain runs is twice as steep as the others. It is drawn for a method that fixes its
-# shots in advance, as do the textbook and the tapered one, so all three pay for the hardest mean,
-# which is ½. `"shallow"` adapts as it goes, and so gains from our mean being small.
+# The line for plain runs is twice as steep as the others. The textbook and the tapered estimator
+# fix their shots in advance, so they pay for the hardest mean, which is ½. `"shallow"` and the
+# plain runs adapt as they go, and so gain from our mean being small.
 #
 # ## Conclusion
 #

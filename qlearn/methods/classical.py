@@ -32,6 +32,8 @@ _OVERHEAD, _COIN_OVERHEAD = 1.13, 1.03
 # The first job has this share of the shots that the prior calls for, or up to this share if its fee
 # is worth more. Without a fee each circuit's shots are within these bounds.
 _PILOT, _LONGEST_PILOT, _PILOT_SHOTS = 0.02, 0.25, np.array([12, 2000])
+_PILOT_BY_WIDTH = 3  # and all are at most this over ε, which even a variance of zero would need
+_FEW_SHOTS = 150  # if these are enough for any chance of success, they go in one job
 _MOST_GROWTH = 40  # a job has at most this many times the shots before it, or as many fees
 _CAUTION = 0.8  # a job before the last one goes up to this share of all shots
 _LEAST_JOB = 0.25  # as a share of the shots before it
@@ -217,9 +219,8 @@ class _Estimate(ABC):
         nearest = zero + max(abs(mean - zero) - _DEVIATIONS * error, 0)
         doubt = max(doubt, min((width / at(nearest)) ** 2, _MOST_DOUBT))
         # Bets in blocks also leave the wealth a little uneven among the candidates.
-        uneven = 1 + (_UNEVEN * taken + (0 if self._is_coin else _OWN_LUCK) * likely) / (
-            taken + likely
-        )
+        own_luck = 0 if self._is_coin else _OWN_LUCK
+        uneven = 1 + (_UNEVEN * taken + own_luck * likely) / (taken + likely)
         safe = self.shots_to(uneven * information, max(doubt / uneven, 1)).sum()
         return _Need(likely / doubt, likely, max(safe, likely))
 
@@ -231,8 +232,11 @@ class _Estimate(ABC):
             check_shots(arms, 1.1 * self._width, likely)
         last = min(safe, left)
         if not taken:
-            size = float(np.clip(_PILOT * min(likely, left), *_PILOT_SHOTS * len(self.circuits)))
-            size, saving = max(size, min(fee, _LONGEST_PILOT * last)), last / 3
+            size = min(_PILOT * min(likely, left), _PILOT_BY_WIDTH / self._width)
+            size = float(np.clip(size, *_PILOT_SHOTS * len(self.circuits)))
+            # A mean drawn evenly has ⅔ of the greatest variance, but few shots cannot gain by that.
+            saving = 0 if safe == likely < _FEW_SHOTS else last / 3
+            size = max(size, min(fee, _LONGEST_PILOT * last))
             # A relative error has no size that is safe for every mean.
             if self._precision.relative and last < left:
                 return max(size, min(_LONGEST_PILOT * fee, left))
