@@ -144,11 +144,11 @@ plt.show()
 #
 # ## One call
 #
-# `estimate` chooses the size of the window, runs the circuit and turns the reading into an
+# `"tapered"` chooses the size of the window, runs the circuit and turns the reading into an
 # interval. The interval holds the mean with probability $1 - \delta$, whatever the mean is.
 
 # %%
-result = qlearn.estimate(oracle, epsilon=0.002, delta=0.05, device="lightning.qubit", seed=1)
+result = qlearn.estimate(oracle, epsilon=0.002, method="tapered", device="lightning.qubit", seed=1)
 print(f"The true value is {truth:.5f}.")
 result
 
@@ -156,7 +156,7 @@ result
 # The interval is narrower than the $\pm 0.002$ that we asked for. The circuit bounds the error in
 # $\theta$, and near $\mu = 0$ a change in $\theta$ moves $\mu = \sin^2\theta$ only a little.
 #
-# To use another simulator or hardware, change `device`. On a device that may be noisy, `estimate`
+# To use another simulator or hardware, change `device`. On one that may be noisy, the default
 # falls back to plain runs, because noise would bend the deep shots.
 #
 # ## What each method pays
