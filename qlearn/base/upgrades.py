@@ -97,7 +97,23 @@ def policy_state(state: dict[str, Any], name: str | None) -> dict[str, Any]:
     """
     if "joined" in state:
         return state
-    return _policy_from_2(_policy_from_1(state, name) if "player" in state else state)
+    state = _policy_from_2(_policy_from_1(state, name) if "player" in state else state)
+    return _qaa_from_2(state) if name == "qaa" else state
+
+
+def _qaa_from_2(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 knew no load, and tried no arm again. The first retries come 75 rounds on."""
+    progress = state["progress"]
+    size = len(progress["learner"]["losses"][0])
+    retries = {name: [[0.0] * size] for name in ("shunned", "credit")}
+    retries |= {"due": [[progress["rounds"] + 75.0] * size], "usual": progress["losses"]["mean"]}
+    pending = [
+        each
+        | {"draw": (draw := each["draw"]) and [*draw[:2], [each["number"]], [0], [0.0], *draw[2:]]}
+        for each in state["pending"]
+    ]
+    progress = progress | {"learner": progress["learner"] | retries, "load": None}
+    return state | {"progress": progress, "pending": pending}
 
 
 def _policy_from_2(state: dict[str, Any]) -> dict[str, Any]:
@@ -105,6 +121,8 @@ def _policy_from_2(state: dict[str, Any]) -> dict[str, Any]:
     silence = [state["progress"][key] for key in ("longest_wait", "unanswered", "silent")]
     # Version 2 counted shots alone, so jobs and money count from here.
     state = state | {"progress": state["progress"] | {"jobs": 0, "accounts": {}}}
+    # Nor did it note whether there was a seed, and it promised to go on with the same draws.
+    state |= {"is_seeded": True}
     # Version 2 did not note when an arm was added, so each counts as there from the start.
     return state | {"settings": shared | state["settings"], "silence": silence, "joined": []}
 

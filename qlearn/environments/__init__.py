@@ -9,6 +9,7 @@ from qlearn.base.errors import InputError
 from qlearn.environments.adversaries import HabitPunishing, LeaderPunishing
 from qlearn.environments.base import Environment
 from qlearn.environments.fog import Fog
+from qlearn.environments.queues import Queues
 from qlearn.environments.stochastic import Stochastic, Switching
 from qlearn.environments.trace import Trace
 
@@ -18,6 +19,7 @@ __all__ = [
     "Fog",
     "HabitPunishing",
     "LeaderPunishing",
+    "Queues",
     "Stochastic",
     "Switching",
     "Trace",
@@ -26,6 +28,7 @@ __all__ = [
 
 ENVIRONMENTS: dict[str, Callable[..., Environment]] = {
     "fog": Fog,
+    "queues": Queues,
     "trace": Trace.read,
     "stochastic": Stochastic,
     "switching": Switching,

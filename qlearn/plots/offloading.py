@@ -34,3 +34,16 @@ def regret_curves(
         style.band(ax, result.checkpoints, mean, mean - error, mean + error, name, index)
     style.outside_legend(ax)
     return ax
+
+
+@legible
+def latency_curves(results: Mapping[str, Simulation], timeout_ms: float, title: str = "") -> Axes:
+    """Each named simulation of `Queues`: its mean latency between checkpoints."""
+    ax = style.axes(None, "task", "mean latency, ms", style.plain(title))
+    for index, (name, result) in enumerate(results.items()):
+        steps = np.diff(result.loss, prepend=0.0) / np.diff(result.checkpoints, prepend=0)
+        mean = timeout_ms * steps.mean(axis=0)
+        style.band(ax, result.checkpoints, mean, mean, mean, name, index)
+    ax.set_yscale("log")
+    style.outside_legend(ax)
+    return ax

@@ -10,6 +10,7 @@ from qlearn.policies.exp3_ix import Exp3IX
 from qlearn.policies.exp3_p import Exp3P
 from qlearn.policies.exp3_qaa import Exp3QAA
 from qlearn.policies.learner import Learner
+from qlearn.policies.peak_ewma import PeakEWMA, PeakEWMAAll
 from qlearn.policies.policy import Arms, Policy
 from qlearn.policies.qaa import QAA
 from qlearn.policies.sole_ratio_qaa import SoleRatioQAA
@@ -17,6 +18,7 @@ from qlearn.policies.tsallis_inf import TsallisINF
 from qlearn.policies.ucb import UCB
 
 __all__ = [
+    "BALANCERS",
     "POLICIES",
     "QAA",
     "UCB",
@@ -27,6 +29,8 @@ __all__ = [
     "Exp3P",
     "Exp3QAA",
     "Learner",
+    "PeakEWMA",
+    "PeakEWMAAll",
     "Policy",
     "SoleRatioQAA",
     "TsallisINF",
@@ -39,13 +43,15 @@ POLICIES: dict[str, type[Policy]] = {
     kind.name: kind
     for kind in (QAA, Exp3QAA, SoleRatioQAA, Exp3, Exp3P, Exp3IX, TsallisINF, UCB, EpsilonGreedy)
 }
+#: Baselines for providers that queue. They spread tasks, and do not seek one best arm.
+BALANCERS: dict[str, type[Policy]] = {kind.name: kind for kind in (PeakEWMA, PeakEWMAAll)}
 
 
 def named(name: str) -> type[Policy]:
     """A policy's class, by its name.
 
     Args:
-        name: A key of `POLICIES`, in any spelling.
+        name: A key of `POLICIES` or `BALANCERS`, in any spelling.
 
     Returns:
         The class.
@@ -56,15 +62,16 @@ def named(name: str) -> type[Policy]:
     >>> qlearn.policies.named("exp3-ix") is qlearn.Exp3IX
     True
     """
-    by_letters = {_letters(key): kind for key, kind in POLICIES.items()}
-    return by_letters.get(_letters(name)) or POLICIES[checks.choice("policy", name, POLICIES)]
+    kinds = POLICIES | BALANCERS
+    by_letters = {_letters(key): kind for key, kind in kinds.items()}
+    return by_letters.get(_letters(name)) or kinds[checks.choice("policy", name, kinds)]
 
 
 def make(name: str, arms: Arms, **settings: Any) -> Policy:
     """A live policy, by its name.
 
     Args:
-        name: A key of `POLICIES`, in any spelling.
+        name: A key of `POLICIES` or `BALANCERS`, in any spelling.
         arms: A count, or a list of names.
         settings: The keywords of that policy.
 

@@ -108,6 +108,12 @@ class BaseLearner(ABC):
     def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
         """Learn from the loss of an earlier draw."""
 
+    def go_live(self) -> None:  # noqa: B027
+        """Hear that a `Policy` plays this learner."""
+
+    def dropped(self, number: int, place: int) -> None:  # noqa: B027
+        """Hear that the loss of an earlier draw will never be told."""
+
     def forget(self, keep: float) -> None:
         """Multiply the weight of all that was learned by `keep`."""
         for name in [self.sums] if self.sums else self.untried:

@@ -101,13 +101,13 @@ class Policy:
         floor: float = 0.0,
         **settings: Any,
     ) -> None:
-        # A generator of its own: a saved state must not depend on what the caller draws.
-        rng = np.random.default_rng(checks.generator(seed).integers(2**63))
+        rng, self._is_seeded = _own_generator(seed), seed is not None
         shared = {"horizon": horizon, "device": device, "loss_range": loss_range, "floor": floor}
         self._open(_checked_names(arms), rng, shared | settings)
 
     def _open(self, arms: Sequence[Any], rng: np.random.Generator, settings: dict) -> None:
         self._learner = new_learner(type(self), len(arms), 1, rng, settings)
+        self._learner.go_live()
         self._name_arms(arms)
         #: The round in which each added arm joined. Earlier decisions are not about it.
         self._joined: dict[Hashable, int] = {}
@@ -155,9 +155,11 @@ class Policy:
                 learner.learn(draw, loss, places)
 
     def drop(self, decision: Decision) -> None:
-        """Forget a decision whose loss will never be known. It still counts as unanswered."""
+        """Forget a decision whose loss will never be known. It is no longer in flight."""
         with self._lock:
-            self._pending.take(decision, self.rounds)
+            draw, _ = self._pending.take(decision, self.rounds)
+            if draw and (place := self._place(decision.arm, decision.number)) >= 0:
+                self._learner.dropped(decision.number, place)
 
     def add(self, arm: Hashable) -> None:
         """Add an arm by its name. It starts level with the best, and so is soon tried."""
@@ -219,7 +221,7 @@ class Policy:
         return None if spent is None else int(spent[0])
 
     def to_json(self) -> str:
-        """All that the policy needs to continue identically, pending decisions included."""
+        """All that the policy needs to continue, pending decisions included."""
         return self._file.dumps(saving.encode(type(self), self._state()))
 
     @classmethod
@@ -231,10 +233,12 @@ class Policy:
         *,
         tariff: TariffLike = None,
         max_cost: float | None = None,
+        seed: checks.Seed = None,
     ) -> Self:
-        """The policy in `text`. The other arguments replace the saved ones."""
+        """The policy in `text`. The other arguments are those of `load`."""
         file, funds = saving.new_file(), Funds(budget, tariff, max_cost)
-        return saving.decode(cls, file, file.loads(text)[0], "The text", device, funds)
+        policy = saving.decode(cls, file, file.loads(text)[0], "The text", device, funds)
+        return policy if seed is None else policy._reseeded(seed)
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the policy to a new file, or over a state that it was loaded from or saved as.
@@ -253,10 +257,16 @@ class Policy:
         *,
         tariff: TariffLike = None,
         max_cost: float | None = None,
+        seed: checks.Seed = None,
     ) -> Self:
-        """The policy that `save` wrote. The other arguments replace the saved ones."""
+        """The policy that `save` wrote. The other arguments replace the saved ones.
+
+        A policy that had no seed draws afresh after each load, so workers are independent. One
+        that had a seed goes on with its draws, unless `seed` gives it others.
+        """
         file, funds = saving.new_file(), Funds(budget, tariff, max_cost)
-        return saving.decode(cls, file, file.load(path)[0], str(path), device, funds)
+        policy = saving.decode(cls, file, file.load(path)[0], str(path), device, funds)
+        return policy if seed is None else policy._reseeded(seed)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.arms)} arms, {self.rounds} rounds>"
@@ -274,6 +284,15 @@ class Policy:
         longest_wait, unanswered, silent = state["silence"]
         self._silence = Silence(longest_wait, dict(unanswered), dict(silent))
         self._pending.resume(state["issuer"], state["pending"], arms, self._learner.xp)
+        self._is_seeded = state["is_seeded"]
+        if not self._is_seeded:
+            self._reseeded(None)
+
+    def _reseeded(self, seed: checks.Seed) -> Self:
+        # In place, since a device's runner holds the same generator.
+        self._learner.rng.bit_generator.state = _own_generator(seed).bit_generator.state
+        self._is_seeded = seed is not None
+        return self
 
     def _state(self) -> dict[str, Any]:
         with self._lock:
@@ -281,6 +300,7 @@ class Policy:
             return {
                 "arms": len(self.arms) if isinstance(self.arms, range) else list(self.arms),
                 "joined": list(self._joined.items()),
+                "is_seeded": self._is_seeded,
                 "settings": self._learner.settings(),
                 "progress": self._learner.progress(),
                 "silence": [
@@ -325,6 +345,11 @@ class Policy:
         paused = self._silence.paused(offered, self.rounds)
         places = [self._places[arm] for arm in offered if arm not in paused]
         return places, [self._places[arm] for arm in offered if arm in paused]
+
+
+def _own_generator(seed: checks.Seed) -> np.random.Generator:
+    """Not the caller's: a saved state must not depend on what the caller draws."""
+    return np.random.default_rng(checks.generator(seed).integers(2**63))
 
 
 def _checked_names(arms: Any, least: int = 2) -> range | tuple[Any, ...]:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from qlearn.policies.amplified import LEAST_SHARE, AmplifiedLearner
+from qlearn.policies.load import Load
 from qlearn.policies.policy import Policy
 from qlearn.policies.tsallis_inf import tsallis_law
 from qlearn.policies.vectors import Index, Number, Vector
@@ -38,6 +39,23 @@ NOISE_WINDOW = 100
 CAP_PER_MEAN = 2.5
 #: With a memory, ς may fall this low after a clear change.
 MEMORY_SHARE = 0.05
+#: An arm that is not drawn is tried again after this many rounds, or this many for each arm, or
+#: half the time for which it has been shunned, whichever is most.
+LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 8.0
+#: A new arm's pauses do not grow until they sum to this, so that it can warm up.
+GRACE = 1600.0
+#: Each draw as the favourite leaves this share of the time for which an arm was shunned.
+KEPT_SHUNNING = 0.9
+#: No arm is tried again while the variance is above this. The base law then explores enough.
+MOST_RETRY_VARIANCE = 0.125
+#: An arm has recovered if its average is over FAR times the usual loss, and DROP times its new one.
+FAR, DROP = 2.0, 3.0
+#: A recovered arm's first credit and any arm's most, in usual losses.
+FIRST_CREDIT, MOST_CREDIT = 3.0, 10.0
+#: The weight of a new loss in the usual loss.
+USUAL_WEIGHT = 0.02
+#: Under load the base law is uniform, and ς is this.
+LOAD_SHARE = 0.003
 #: The uncertainty of an arm with no loss yet.
 UNTRIED = 1e100
 
@@ -48,8 +66,11 @@ class QAALearner(AmplifiedLearner):
     stored = (
         *("losses", "shift", "instability", "debt", "variance"),
         *("averages", "uncertainty", "errors", "noise", "weight"),
+        *("due", "shunned", "credit", "usual"),
     )
     learns_scale = True
+    #: A live policy's tasks in flight. With each loss told before the next draw, it never steers.
+    load: Load | None = None
 
     def start(self) -> None:
         super().start()
@@ -66,8 +87,17 @@ class QAALearner(AmplifiedLearner):
         self.averages, self.errors = self.filled(), self.filled()
         self.uncertainty = self.filled(UNTRIED)
         self.noise, self.weight = number(0.0), number(FIRST_WEIGHT)
+        #: The round in which each arm is next tried again, and its pauses since it was favoured.
+        self.due, self.shunned = self.filled(), self.filled(-GRACE)
+        #: What each arm's latest retries have saved, and the recent loss of the favourite.
+        self.credit, self.usual = self.filled(), number(0.0)
+
+    def go_live(self) -> None:
+        self.load = Load([0.0] * self.arms)
 
     def base_law(self) -> Vector:
+        if self.load and self.load.is_steering:
+            return self.xp.listed([1 / self.arms] * self.arms)
         # Temperature: τ = max(s √t/4, A/(16 √K))
         guard = self.instability / (INSTABILITY_PER_TEMPERATURE * math.sqrt(self.arms))
         self.temperature = self.xp.maximum(self.scale * (math.sqrt(self.clock) / 4), guard)
@@ -76,6 +106,8 @@ class QAALearner(AmplifiedLearner):
 
     def target(self, base: Vector) -> tuple[Index, Number]:
         xp, averages, uncertainty = self.xp, self.averages, self.uncertainty
+        if self.load and self.load.is_steering:
+            return self.cheapest(self.load.prices), xp.maximum(self.sigma(1.0), LOAD_SHARE)
         leader, rival = self.find(base, largest=True), self.find(averages, largest=False)
         # Amplifying divides exploration by 1/ς, which only quiet losses can afford.
         p, least, allowance = base[leader], SIGMA_PER_VARIANCE * self.variance, DEBT_ALLOWANCE
@@ -90,24 +122,93 @@ class QAALearner(AmplifiedLearner):
             leader, p = xp.pick(leads, rival, leader), xp.where(leads, 1.0, p)
             least = xp.where(has_changed, MEMORY_SHARE if self.memory else LEAST_SHARE, least)
             allowance = xp.where(has_changed, CHANGE_ALLOWANCE, allowance)
+        if xp.any(is_due := xp.least(self.due) <= self.rounds):
+            retries = is_due & (self.variance < MOST_RETRY_VARIANCE)
+            leader, p = xp.pick(retries, xp.argmin(self.due), leader), xp.where(retries, 1.0, p)
+            least = xp.where(retries, xp.minimum(least, LEAST_SHARE), least)
+            allowance = xp.where(retries, CHANGE_ALLOWANCE, allowance)
         sigma = xp.minimum(xp.maximum(self.sigma(p), least), 1.0)
         # Guard: ς = 1 while the debt D is above M (2 + allowance √(Kt)).
         limit = self.largest * (DEBT_START + allowance * math.sqrt(self.arms * self.clock))
         return leader, xp.where(self.debt <= limit, sigma, 1.0)
 
+    def cheapest(self, prices: list[float]) -> Index:
+        """The leader under load: an arm that is due to be tried again, or that of least price."""
+        xp = self.xp
+        if xp.least(self.due) <= self.rounds:
+            return xp.argmin(self.due)
+        in_play = [prices[place] for place in self.places] if self.places else prices
+        return self.find(xp.listed(in_play), largest=False)
+
     def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
+        load, now, ahead = self.load, self.rounds, 0
+        if load and load.is_steering:
+            # A retry's answer should be in before the next one leaves.
+            pause = self.postpone(at, law[at], 3 * load.wait)
+            # The temperature 0 marks a draw in which the base learner had no part.
+            return now, load.sent(now, self.place(at)), pause, law, 0.0, 0.0, self.mean, 0.0
+        if load:
+            ahead = load.sent(now, self.place(at))
         self.shift, base = self.next_shift, self.plan[0]
         gamma = OPTIMISM / math.sqrt(self.arms * self.clock)
         # The cost of an exploration floor is not amplification's.
         gained_share = (self.prepared[at] - base[at]) / law[at]  # type: ignore[index]
-        return base, self.temperature, gamma, self.mean, gained_share
+        pause = self.postpone(at, law[at], 0.0)
+        return now, ahead, pause, base, self.temperature, gamma, self.mean, gained_share
+
+    def place(self, at: Index) -> int:
+        """A single trial's arm among all arms, also while some are left out."""
+        place = self.xp.place(at)
+        return self.places[place] if self.places else place
+
+    def postpone(self, at: Index, probability: Number, least_wait: float) -> Number:
+        """Set when the drawn arm is next tried again. Gives its pause if this draw is a retry."""
+        xp, shunned, is_retry = self.xp, self.shunned[at], self.due[at] <= self.rounds
+        pause = xp.maximum(shunned / 2, max(LEAST_PAUSE, PAUSE_PER_ARM * self.arms))
+        self.due[at] = self.rounds + xp.maximum(pause, least_wait)
+        kept = xp.where(probability > 0.5, KEPT_SHUNNING * shunned, shunned)
+        self.shunned[at] = xp.where(is_retry | (shunned < 0), shunned + pause, kept)
+        return pause * is_retry
+
+    def dropped(self, number: int, place: int) -> None:
+        if self.load:
+            self.load.dropped(number)
+            # A law that was paid for stays, since it is the one that is drawn from.
+            self.prepared = self.prepared if self.runner else None
+
+    def rearrange(self, places: list[int]) -> None:
+        super().rearrange(places)
+        if self.load:
+            self.load.rearrange(places)
+
+    def progress(self) -> dict[str, Any]:
+        return super().progress() | {"load": self.load and self.load.saved()}
+
+    def resume(self, progress: dict[str, Any]) -> None:
+        if progress["load"]:
+            self.load = Load.restored(progress["load"])
+        super().resume(progress)
 
     def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
-        base, temperature, gamma, level, gained_share = notes
+        number, ahead, pause, base, temperature, gamma, level, gained_share = notes
         xp, scale, surprise = self.xp, self.scale, loss - level
         deviation = xp.minimum(abs(surprise) / scale, 1.0)
         self.variance = self.variance + (deviation * deviation - self.variance) / self.count
-        self.track(at, loss, law[at])
+        is_steered = False
+        if self.load:
+            wait, is_steered = self.rounds - 1 - number, not temperature
+            self.load.answered(number, self.place(at), ahead, loss, wait, pause > 0)
+            # The first losses also warm up the base learner, in case load turns out not to matter.
+            if is_steered and self.load.count > WARM_UP * self.arms and self.load.is_steering:
+                return
+        share, average = law[at], self.averages[at]
+        if not is_steered and xp.any((pause > 0) | (DROP * loss < average)):
+            # The first retry after a pause is as rare a draw as that pause makes it.
+            share = xp.where((pause > 0) & (self.credit[at] == 0), 1 / (pause + 1), share)
+            self.retried(at, loss, pause, base[at])
+        is_usual = (pause == 0) & ((law[at] > 0.5) | (average <= xp.least(self.averages)))
+        self.usual = self.usual + USUAL_WEIGHT * is_usual * (loss - self.usual)
+        self.track(at, loss, share)
         # The cap keeps one spike from ending an arm's exploration.
         cap = CAP_PER_MEAN * self.mean + 1 / UNTRIED
         if self.memory:
@@ -121,7 +222,7 @@ class QAALearner(AmplifiedLearner):
         self.debt = self.debt + gained_share * surprise
         if (now := self.count) <= WARM_UP * self.arms:
             self.losses = xp.each(lambda mean: now * xp.minimum(mean, cap), self.averages)
-        else:
+        elif not is_steered:
             self.estimate(at, loss, law, base, temperature, gamma, level)
 
     def estimate(
@@ -153,6 +254,24 @@ class QAALearner(AmplifiedLearner):
         others = level * minimum(level / temperature, 1.0)
         self.instability = self.instability + p * estimate * step / (2.0 + step) + others
 
+    def retried(self, at: Index, loss: Number, pause: Number, p: Number) -> None:
+        """Keep trying an arm for as long as its retries have, in all, beaten the usual loss."""
+        xp, average, shunned = self.xp, self.averages[at], self.shunned[at]
+        # The usual loss is steady but lags, so the best other average bounds it.
+        self.averages[at] = math.inf
+        usual = xp.minimum(self.usual, xp.least(self.averages) + xp.sqrt(self.noise) / 2)
+        self.averages[at] = average
+        is_quiet = self.variance < MOST_RETRY_VARIANCE
+        has_recovered = is_quiet & (average > FAR * usual) & (DROP * loss < average)
+        self.uncertainty[at] = xp.where(has_recovered, UNTRIED, self.uncertainty[at])
+        credit = xp.maximum(self.credit[at], has_recovered * FIRST_CREDIT * usual) + usual - loss
+        # Retries end once the base law favours the arm too.
+        goes_on = ((pause > 0) | has_recovered) & (credit > 0) & (p < 0.9)
+        self.credit[at] = xp.where(goes_on, xp.minimum(credit, MOST_CREDIT * usual), 0.0)
+        self.due[at] = xp.where(goes_on, self.rounds, self.due[at])
+        forgiven = KEPT_SHUNNING * xp.maximum(shunned - pause, 0.0)
+        self.shunned[at] = xp.where(goes_on & (shunned > 0), forgiven, shunned)
+
     def track(self, at: Index, loss: Number, probability: Number) -> None:
         """A Kalman filter's step for one arm. Its weight rises while errors keep their sign."""
         xp, scale, weight = self.xp, self.scale, self.weight
@@ -175,9 +294,10 @@ class QAA(Policy):
     """Tsallis-INF whose leader is amplified for as long as that has cost little.
 
     A tracker of each arm's recent losses may name the leader, so three quarters of the decisions
-    leave an arm that turns bad at once. Without a `memory`, the regret grows as √T against any
-    adversary. The scale of the losses is learned, so a loose range costs nothing. The first
-    arguments are those of `Policy`.
+    leave an arm that turns bad at once, and a shunned arm is tried again. If each loss is told
+    before the next `ask`, and there is no `memory`, the regret grows as √T against any adversary.
+    Where tasks overlap and queue, it steers by its tasks in flight instead. The scale of the losses
+    is learned, so a loose range costs nothing. The first arguments are those of `Policy`.
 
     Args:
         rule: A `PhaseRule`, its four weights, or a function from arrays (p, disparity) to φ. It

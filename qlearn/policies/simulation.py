@@ -1,5 +1,6 @@
 """Many trials of a policy at once, scored against the best arm."""
 
+import heapq
 import inspect
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -11,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qlearn import environments
+from qlearn.backends.analytic import is_exact
 from qlearn.base import checks
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.environments.array import LossArray
+from qlearn.environments.queues import Queues, Traffic
 from qlearn.execution.allowance import Funds, for_cost
 from qlearn.execution.runs import JournalPath
 from qlearn.policies import named
@@ -51,6 +54,7 @@ class Simulation(Result):
         cost: By the provider's bills, or else by the tariff. None without prices.
         unit: That of `cost`.
         journal: The path of the run's journal, if it kept one.
+        percentile_99: On `Queues`, that of each trial's losses.
 
     >>> result = qlearn.simulate("qaa", "fog", trials=4, rounds=50, checkpoints=2, seed=1)
     >>> result.checkpoints.tolist(), result.plays.sum(axis=1).tolist()
@@ -70,6 +74,7 @@ class Simulation(Result):
     cost: float | None = None
     unit: str = ""
     journal: str | None = None
+    percentile_99: Floats | None = None
 
     @property
     def mean(self) -> Floats:
@@ -86,10 +91,11 @@ class Simulation(Result):
     def __str__(self) -> str:
         trials, rounds = len(self.regret), self.checkpoints[-1]
         error = f" ± {self.standard_error[-1]:,.1f}" if trials > 1 else ""
+        tail = "" if self.percentile_99 is None else f", 99% below {self.percentile_99.mean():.4g}"
         spent = f"; {self.shots_spent:,} shots{for_cost(self.cost, self.unit)}"
         return (
             f"regret {self.mean[-1]:,.1f}{error} against {RIVALS[self.against]}, after {rounds:,} "
-            f"rounds\nloss a round {self.loss[:, -1].mean() / rounds:.4g}; "
+            f"rounds\nloss a round {self.loss[:, -1].mean() / rounds:.4g}{tail}; "
             f"{self.plays.shape[1]:,} arms, {trials:,} trial{'s' * (trials > 1)}"
             + spent
             * bool(self.shots_spent)
@@ -127,10 +133,10 @@ def simulate(
         losses: An environment or its name, or an array shaped (trials, rounds, arms) or
             (rounds, arms).
         seed: With one seed, every policy meets the same losses, unless the environment adapts.
-        trials: By default 100, or as many as the array has.
+        trials: By default 100, or 10 on `Queues`, or as many as the array has.
         rounds: By default the environment's own: 3,000, or the rows of a trace or an array.
         checkpoints: How many evenly spaced rounds are scored.
-        delay: Each loss is told this many rounds late.
+        delay: Each loss is told this many rounds late. `Queues` tell it when its task ends.
         untold: The chance that a round's loss is never told. All trials lose the same rounds.
         loss_range: The least and the most that a loss can be, or None if that is not known.
         against: "fixed" scores against the best single arm so far, and "moment" against the
@@ -167,15 +173,21 @@ def simulate(
     is_fixed = checks.choice("against", against, RIVALS) == "fixed"
     # A late loss keeps two laws, where a policy keeps a dozen arrays of that size.
     widest = max(environment.arms, scores, min(delay, rounds) * (1 + environment.arms // 6))
+    queues = environment if isinstance(environment, Queues) else None
+    if queues:
+        if delay:
+            raise InputError("Queues tell each loss when its task ends. Leave out the delay.")
+        # All losses are kept for their percentile, and each worker is a policy.
+        widest = max(rounds, 100 * environment.arms * queues.workers)
     if trials * widest > _MOST_CELLS:
         raise TooLargeError(
-            f"{trials:,} trials are too many at once with {widest:,} arms, checkpoints or late "
+            f"{trials:,} trials are too many at once with {widest:,} arms, checkpoints or kept "
             f"losses. Run at most {_MOST_CELLS // widest:,}, and repeat with other seeds."
         )
     marks = np.arange(1, scores + 1) * rounds // scores
     seeds = checks.generator(seed).integers(2**63, size=2).tolist()
     mind = np.random.default_rng(seeds[1])
-    batch = _batch_of(policy, environment.arms, trials, rounds, mind, settings)
+    batch = _batch_of(policy, environment.arms, trials, rounds, mind, settings, queues)
 
     def identity() -> dict[str, Any]:
         from qlearn.base.snapshot import Snapshot
@@ -192,13 +204,15 @@ def simulate(
     paid = np.zeros(trials)
     loss, regret = np.empty((2, trials, scores))
     waiting: deque[tuple[Any, Floats]] = deque()
-    arm = None
+    arm, kept = None, np.empty((rounds, trials)) if queues else None
     with (
         reporting(progress, "rounds", rounds) as report,
         _run(batch, journal, seed, identity, seeds) as world,
     ):
         (channel,) = world.spawn(1)
         step = environment.start(trials, rounds, world)
+        if isinstance(batch, Routers):
+            batch.traffic = step
         for place, (start, stop) in enumerate(zip([0, *marks[:-1]], marks, strict=True)):
             for now in range(start, stop):
                 round_losses = _checked(step(now, batch.law(), arm), totals.shape, bounds, now)
@@ -214,10 +228,14 @@ def simulate(
                     oldest = waiting.popleft()
                     if not untold or channel.random() >= untold:
                         batch.tell(*oldest)
+                if kept is not None:
+                    kept[now] = suffered
             loss[:, place], regret[:, place] = paid, paid - totals.min(axis=1)
             report(int(stop))
         spent = batch.spending()
     plays = plays.reshape(totals.shape, order="F")
+    if kept is not None:
+        spent["percentile_99"] = np.quantile(kept, 0.99, axis=0)
     return Simulation(
         marks, regret, loss, plays, batch.comparisons, "fixed" if is_fixed else "moment", **spent
     )
@@ -313,10 +331,13 @@ class Separate:
         return None if laws[0] is None else np.array(laws, dtype=float)
 
     def draw(self) -> tuple[Indices, list[Any]]:
-        decisions = [policy.ask() for policy in self._policies]
+        decisions = self._ask()
         name = f"The arm of {self._name}.ask()"
         arms = [getattr(decision, "arm", decision) for decision in decisions]
         return np.array([checks.count(name, arm, 0, self._arms - 1) for arm in arms]), decisions
+
+    def _ask(self) -> list[Any]:
+        return [policy.ask() for policy in self._policies]
 
     def tell(self, decisions: Any, loss: Floats) -> None:
         loss = (loss - self._least) / (self._most - self._least)
@@ -334,8 +355,55 @@ class Separate:
         }
 
 
+class Routers(Separate):
+    """The workers of each trial of `Queues`. A loss reaches its worker when its task ends."""
+
+    traffic: Traffic
+
+    def __init__(
+        self,
+        build: Callable[..., Any],
+        queues: Queues,
+        trials: int,
+        loss_range: tuple[float, float],
+    ) -> None:
+        self._queues, self._now, self._tasks = queues, 0.0, 0
+        policies = [build(lambda: self._now) for _ in range(trials * queues.workers)]
+        super().__init__(policies, queues.arms, loss_range)
+        self._in_flight: list[list[tuple]] = [[] for _ in range(trials)]
+
+    def law(self) -> None:
+        """Queues do not read it."""
+
+    def _ask(self) -> list[Any]:
+        decisions, self._asked = [], []
+        tasks = zip(self.traffic.time.tolist(), self.traffic.worker.tolist(), strict=True)
+        for trial, (time, worker) in enumerate(tasks):
+            in_flight = self._in_flight[trial]
+            while in_flight and in_flight[0][0] <= time:
+                self._now, _, policy, decision, loss = heapq.heappop(in_flight)
+                policy.tell(decision, (loss - self._least) / (self._most - self._least))
+            self._now, policy = time, self._policies[trial * self._queues.workers + worker]
+            decisions.append(policy.ask())
+            self._asked.append((time, policy))
+        return decisions
+
+    def tell(self, decisions: Any, loss: Floats) -> None:
+        self._tasks += 1
+        tasks = zip(self._in_flight, self._asked, decisions, loss.tolist(), strict=True)
+        for in_flight, (time, policy), decision, value in tasks:
+            end = time + value * self._queues.timeout_ms
+            heapq.heappush(in_flight, (end, self._tasks, policy, decision, value))
+
+
 def _batch_of(
-    policy: Any, arms: int, trials: int, rounds: int, rng: np.random.Generator, settings: dict
+    policy: Any,
+    arms: int,
+    trials: int,
+    rounds: int,
+    rng: np.random.Generator,
+    settings: dict,
+    queues: Queues | None,
 ) -> Together | Separate:
     if isinstance(policy, str):
         policy = named(policy)
@@ -344,16 +412,27 @@ def _batch_of(
             "policy must be a class such as qlearn.QAA, or its name, since each trial needs a new "
             f"one. Give its settings as keywords. This is a {type(policy).__name__} object."
         )
-    if is_its_learner(policy):
+    if is_its_learner(policy) and not queues:
         return Together(new_learner(policy, arms, trials, rng, {"horizon": rounds} | settings))
-    seeds = rng.integers(2**32, size=trials).tolist()
+    if queues and is_its_learner(policy) and not is_exact(settings.get("device", "exact")):
+        raise InputError("Queues are simulated without circuits. Leave out the device.")
+    if isinstance(policy, type) and issubclass(policy, Learner):
+        policy = type(policy.__name__, (Policy,), {"learner": policy})
+    seeds = rng.integers(2**32, size=trials * (queues.workers if queues else 1)).tolist()
     loss_range = (0.0, 1.0)
     if settings.get("loss_range") and not _takes(policy, "loss_range"):
         # A policy that knows of no range is promised losses in [0, 1].
         settings = dict(settings)
         loss_range = settings.pop("loss_range")
-    policies = [_built(policy, arms, rounds, seed, settings) for seed in seeds]
-    return Separate(policies, arms, loss_range)
+    if not queues:
+        policies = [_built(policy, arms, rounds, seed, settings) for seed in seeds]
+        return Separate(policies, arms, loss_range)
+
+    def build(timer: Callable[[], float]) -> Any:
+        timed = {"timer": timer} if "timer" in inspect.signature(policy).parameters else {}
+        return _built(policy, arms, rounds, seeds.pop(), timed | settings)
+
+    return Routers(build, queues, trials, loss_range)
 
 
 def is_its_learner(policy: Any) -> bool:

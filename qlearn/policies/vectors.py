@@ -74,6 +74,10 @@ class Arrays(Arithmetic):
         """The vector for an array shaped (trials, arms), which `table` gives back."""
         return np.array(table.T, order="C").reshape(-1, *self._shape)
 
+    def listed(self, values: list[float]) -> Vector:
+        """A single trial's vector."""
+        return np.array(values)
+
     def table(self, vector: Vector) -> Floats:
         return vector.T.reshape(self.trials, -1)
 
@@ -164,7 +168,7 @@ class Lists(Arithmetic):
     def arms(self, at: int) -> Indices:
         return np.array([at])
 
-    index, place, frozen = number, int, tuple
+    index, place, frozen, listed = number, int, tuple, list
 
     def take(self, vector: Vector, places: list[int]) -> Vector:
         return [vector[place] for place in places]

@@ -15,6 +15,7 @@ from qlearn.base.text import table
 from qlearn.cli import output
 
 _TRACE = "How the trace is read"
+_SOURCES = {"fog": "the fog model", "queues": "the model of queues", "trace": "the trace"}
 _PLAY = "How the policies play and are scored"
 
 
@@ -34,10 +35,19 @@ def command(
     rounds: Annotated[
         int | None, Option(help="Default: 3,000 on the fog model, or the rows of a trace.")
     ] = None,
-    trials: Annotated[int, Option(help="Independent runs of each policy.")] = 100,
+    trials: Annotated[
+        int | None, Option(help="Independent runs of each policy. Default: 100, or 10 on queues.")
+    ] = None,
     fog: Annotated[
         list[str] | None,
         Option(metavar="NAME=VALUE", help="A setting of the fog model, such as phases=none."),
+    ] = None,
+    queues: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=VALUE",
+            help="Simulate providers that queue, with a setting such as load=0.8 or slots=2,4,8,8.",
+        ),
     ] = None,
     cap: Annotated[
         float | None,
@@ -115,17 +125,18 @@ def command(
     plot: output.PlotOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Compare bandit policies on the fog-offloading model, or on your own table of costs."""
+    """Compare routing policies on the fog model, on queues, or on your own table of costs."""
     from qlearn import policies
     from qlearn.policies.simulation import RIVALS, run_shape, simulate
 
-    names = [name for given in policy or policies.POLICIES for name in given.split(",")]
+    balancers = {} if memory or not queues else policies.BALANCERS
+    names = [name for given in policy or policies.POLICIES | balancers for name in given.split(",")]
     kinds = dict.fromkeys(policies.named(name) for name in names)
     if failure and no_failures:
         raise InputError("--failure and --no-failures contradict each other. Give one.")
     reading = {"cap": cap, "index": index, "column": column, "by": by, "skip": skip}
     environment, about = _environment(
-        trace, arms, fog or [], reading | {"failure": [] if no_failures else failure}
+        trace, arms, fog or [], queues or [], reading | {"failure": [] if no_failures else failure}
     )
     trials, rounds = run_shape(environment, trials, rounds)
     # One seed for all policies, so that they meet the same losses.
@@ -146,7 +157,11 @@ def command(
                 kind, environment, seed, trials=trials, rounds=rounds, progress=advance, **play
             )
 
-    ranked = dict(sorted(results.items(), key=lambda item: item[1].mean[-1]))
+    # On queues a policy changes what the other providers would have cost, so regret does not rank.
+    ranks = {
+        name: run.loss[:, -1].mean() if queues else run.mean[-1] for name, run in results.items()
+    }
+    ranked = {name: results[name] for name in sorted(ranks, key=ranks.__getitem__)}
     fields = about | {"arms": environment.arms, "rounds": rounds, "trials": trials, "seed": seed}
     fields |= play
     fields["policies"] = {name: _summary(result) for name, result in ranked.items()}
@@ -154,20 +169,36 @@ def command(
     if plot:
         from qlearn.plots import offloading, style
 
-        title = f"{trace.name if trace else 'Fog model'}, {environment.arms} providers"
-        style.save(offloading.regret_curves(ranked, title=title), plot)
+        source = trace.name if trace else "Queues" if queues else "Fog model"
+        title = f"{source}, {environment.arms} providers"
+        if queues:
+            style.save(offloading.latency_curves(ranked, environment.timeout_ms, title), plot)
+        else:
+            style.save(offloading.regret_curves(ranked, title=title), plot)
 
 
 def _environment(
-    trace: Path | None, arms: int | None, fog: list[str], reading: dict[str, Any]
+    trace: Path | None, arms: int | None, fog: list[str], queues: list[str], reading: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     from qlearn import environments
 
+    if queues and (trace or fog or arms is not None):
+        raise InputError(
+            "--queues goes with none of --trace, --fog and --arms. List its providers as in "
+            "--queues means_ms=20,30,45."
+        )
     if trace is None:
         if given := [name for name, value in reading.items() if value is not None]:
             raise InputError(f"--{given[0]} describes a trace. Add --trace FILE.")
-        settings = dict(map(_setting, fog)) | ({} if arms is None else {"arms": arms})
-        model: Any = environments.make("fog", **settings)
+        if queues:
+            given_settings = [_setting("--queues", text) for text in queues]
+            outages = [value for name, value in given_settings if name == "outages"]
+            model: Any = environments.make("queues", **dict(given_settings) | {"outages": outages})
+            mapping = f"loss = milliseconds a task / {model.timeout_ms:g}, the time-out"
+            about = {"environment": "queues", "mapping": mapping, "timeout_ms": model.timeout_ms}
+            return model, about
+        settings = dict(_setting("--fog", text) for text in fog)
+        model = environments.make("fog", **settings | ({} if arms is None else {"arms": arms}))
         mapping = f"loss = min(seconds a task / {model.deadline_s:g}, 1)"
         return model, {"environment": "fog", "mapping": mapping}
     if fog:
@@ -177,21 +208,22 @@ def _environment(
     return recorded, about | {"names": recorded.names, "skipped": recorded.skipped}
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(option: str, text: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in text.partition("="))
     name = name.lower().replace("-", "_")
     if value.lower() == "none":
         return name, None
     numbers = [parse_number(part) for part in value.split(",")]
     if None in numbers:
-        raise InputError(f"--fog {text}: write NAME=NUMBER, or a list as in shares=0.2,0.5.")
+        raise InputError(f"{option} {text}: write NAME=NUMBER, or a list as in NAME=0.2,0.5.")
     is_list = len(numbers) > 1 or name in ("frequencies_ghz", "shares")
     return name, numbers if is_list else numbers[0]
 
 
 def _summary(result: Any) -> dict[str, Any]:
     error = float(result.standard_error[-1])
-    return {
+    tail = result.percentile_99
+    return ({} if tail is None else {"percentile_99": float(tail.mean())}) | {
         "regret": float(result.mean[-1]),
         "standard_error": None if math.isnan(error) else error,
         "loss": float(result.loss[:, -1].mean()),
@@ -199,7 +231,7 @@ def _summary(result: Any) -> dict[str, Any]:
 
 
 def _show(fields: dict[str, Any]) -> None:
-    source = "the fog model" if "names" not in fields else "the trace"
+    source = _SOURCES[fields["environment"]]
     if len(fields.get("names", ())) > fields["arms"]:
         source += f", drawn in each trial from its {len(fields['names']):,}"
     output.say(
@@ -211,6 +243,17 @@ def _show(fields: dict[str, Any]) -> None:
     if fields.get("skipped"):
         output.say(f"Not read as costs: {', '.join(fields['skipped'])}.")
     output.say(f"Map into [0, 1]: {fields['mapping']}.\n\n")
+    if timeout := fields.get("timeout_ms"):
+        latencies = [
+            (
+                name,
+                f"{timeout * each['loss'] / fields['rounds']:,.1f}",
+                f"{timeout * each['percentile_99']:,.1f}",
+            )
+            for name, each in fields["policies"].items()
+        ]
+        output.say(table(("policy", "mean, ms", "99th percentile, ms"), latencies))
+        return
     rows = [
         (
             name,

@@ -22,6 +22,8 @@ from qlearn.policies.simulation import as_environment, is_its_learner, run_shape
 _PLAY_SETTINGS = ("horizon", "delay", "untold", "loss_range", "memory", "floor")
 # Up to about this many, the trials of a batch take no longer than one.
 _BATCH = 50
+# On queues each trial takes its own time, and a batch shares only the providers' arithmetic.
+_QUEUES_BATCH = 5
 
 
 class Offloading(Kind):
@@ -53,7 +55,8 @@ class Offloading(Kind):
                 found = found(**settings)
         elif settings:
             raise InputError(f"{label(subject)} is already built. Leave out its settings.")
-        if getattr(environment := as_environment(found), "default_trials", 1) > 1:
+        environment: Any = as_environment(found)
+        if not _has_queues(environment) and getattr(environment, "default_trials", 1) > 1:
             raise InputError(
                 "A study draws its own trials. Give losses shaped (rounds, arms), or an "
                 "environment, or pass this array to simulate."
@@ -61,7 +64,8 @@ class Offloading(Kind):
         return Instance(name, environment, found)
 
     def method_identity(self, method: Any) -> Any:
-        return next((name for name, each in policies.POLICIES.items() if each is method), method)
+        kinds = policies.POLICIES | policies.BALANCERS
+        return next((name for name, each in kinds.items() if each is method), method)
 
     def fitted(self, trial: Trial) -> Trial:
         policy = policies.named(trial.method) if isinstance(trial.method, str) else trial.method
@@ -72,7 +76,8 @@ class Offloading(Kind):
 
     def batch_size(self, trial: Trial) -> int:
         # Circuits run one at a time, so a batch on a device would only pay for unwanted trials.
-        size = checks.count("batch", trial.settings.get("batch", _BATCH))
+        usual = _QUEUES_BATCH if _has_queues(trial.instance) else _BATCH
+        size = checks.count("batch", trial.settings.get("batch", usual))
         return size if trial.device == "exact" else 1
 
     def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
@@ -85,6 +90,9 @@ class Offloading(Kind):
             {"regret": regret[-1], "loss": loss[-1], "curve": regret.round(4)} | bill
             for regret, loss in zip(result.regret, result.loss, strict=True)
         ]
+        if result.percentile_99 is not None:
+            for row, tail in zip(rows, result.percentile_99, strict=True):
+                row["percentile_99"] = tail
         return Trials(rows, result.checkpoints.tolist())
 
     def check(self, trial: Trial, journal: Path | None) -> None:
@@ -108,6 +116,10 @@ class Offloading(Kind):
         return simulate(
             trial.method, trial.instance, rng, trials=trials, progress=False, **settings
         )
+
+
+def _has_queues(environment: Any) -> bool:
+    return isinstance(environment, environments.Queues)
 
 
 def _check_affordable(trial: Trial, rounds: int) -> None:
