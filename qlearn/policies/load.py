@@ -10,17 +10,19 @@ from functools import lru_cache
 from operator import mul
 from typing import Any
 
+from qlearn.policies.vectors import Lists
+
 #: The candidates for the number of tasks that an arm serves at once. The last never queues.
 SLOTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 80, 200, math.inf)
 #: Minus the logarithm of each one's prior weight. Few slots are the safer guess.
-PRIOR = tuple(0.7 * math.log(min(slots, 400)) for slots in SLOTS)
+PRIOR = tuple(0.55 * math.log(min(slots, 400)) for slots in SLOTS)
 #: A task's price rises by these shares for each unit of use, and for each unit above 1. They stand
 #: for the delay to later tasks.
-PRICE_OF_USE, PRICE_OF_QUEUING = 0.3, 4.0
+PRICE_OF_USE, PRICE_OF_QUEUING = 0.35, 4.5
 #: And by this share at the arm's usual load, so that no arm keeps a queue that its model misses.
-PRICE_OF_HABIT = 0.2
+PRICE_OF_HABIT = 0.15
 #: The weight of a new loss in the averages. It rises while errors keep their sign.
-LEAST_WEIGHT, MOST_WEIGHT, WEIGHT_STEP, WEIGHT_DRAG = 0.007, 0.5, 0.005, 0.2
+LEAST_WEIGHT, MOST_WEIGHT, WEIGHT_STEP, WEIGHT_DRAG = 0.005, 0.5, 0.012, 0.3
 #: Each loss leaves this much of an arm's evidence about its slots.
 KEPT_EVIDENCE = 0.999
 #: Added to the variance of the relative errors, so that quiet losses do not make the model rash.
@@ -31,7 +33,14 @@ MOST_RATIO = 30.0
 WINDOW = 200
 #: An arm that is tried again keeps the weight of this many old losses, or of none if the new loss
 #: is below this share of its average.
-OLD_LOSSES, RECOVERED_SHARE = 3, 0.25
+OLD_LOSSES, RECOVERED_SHARE = 10, 0.25
+#: An arm's first losses are shrunk to the mean of all arms, as if it had told this many of that.
+PRIOR_LOSSES = 1.5
+#: An arm that has told no loss costs this many mean losses for each task in flight.
+UNTRIED_MARKUP = 1.4
+#: To save time, an arm with more than a few losses is weighed after only one in this many, or
+#: after a spike. While load does not steer, only one loss in this many is fitted.
+FEW_LOSSES, STRIDE = 30, 4
 #: A decision is in flight for `patience` mean waits. That is its range, and its factor of change.
 LEAST_PATIENCE, MOST_PATIENCE, PATIENCE_STEP = 1.5, 30.0, 1.02
 #: Load steers for this many losses an arm, and then while the losses correlate with their waits by
@@ -53,10 +62,7 @@ def _markups(ahead: int) -> list[float]:
     return [1 + PRICE_OF_USE * use + PRICE_OF_QUEUING * max(use - 1, 0.0) for use in uses]
 
 
-def _deviance(ratio: float) -> float:
-    """Minus the log-likelihood of a gamma loss that is `ratio` times its forecast, per shape."""
-    ratio = min(ratio, MOST_RATIO)
-    return ratio - math.log(ratio)
+_clipped = Lists().clip
 
 
 @dataclass
@@ -69,45 +75,49 @@ class Provider:
     since: int = 0
     averages: list[float] = field(default_factory=lambda: [0.0] * len(SLOTS))
     deviances: list[float] = field(default_factory=lambda: [0.0] * len(SLOTS))
-    #: Each average times its candidate's posterior weight. They sum to the loss without a queue.
+    #: Each average times its candidate's posterior weight, and their sum: the loss with no queue.
     parts: list[float] = field(default_factory=list)
+    unqueued: float = 0.0
+    #: A factor on the price, which takes an arm with few losses to be nearer the mean of all.
+    doubt: float = 1.0
     #: The usual number of tasks ahead, and the last loss's relative error.
     usual: float = 0.0
     error: float = 0.0
 
-    def fit(self, loss: float, ahead: int, weight: float, shape: float) -> None:
-        unqueued = [loss / slowdown for slowdown in _slowdowns(ahead)]
-        log, exp = math.log, math.exp
-        if self.count:
-            # `_deviance`, written out because this is the policy's innermost loop.
-            self.deviances = [
-                KEPT_EVIDENCE * total + (ratio := min(new / old, MOST_RATIO)) - log(ratio)
-                for total, new, old in zip(self.deviances, unqueued, self.averages, strict=True)
-            ]
-        else:
-            self.deviances = [0.0] * len(SLOTS)
+    def fit(self, loss: float, ahead: int, weight: float) -> None:
+        averages, deviances, log = self.averages, self.deviances, math.log
         self.count += 1
-        weight = max(weight, 1 / self.count)
+        if self.count == 1:
+            averages[:] = (loss / slowdown for slowdown in _slowdowns(ahead))
+            deviances[:] = [0.0] * len(SLOTS)
+        if weight * self.count < 1:
+            weight = 1 / self.count
         self.usual += weight * (ahead - self.usual)
         kept = 1 - weight
-        self.averages = [
-            kept * old + weight * new for old, new in zip(self.averages, unqueued, strict=True)
-        ]
+        for at, slowdown in enumerate(_slowdowns(ahead)):
+            # Over its shape, a gamma loss has the log-likelihood ln r − r, for r = loss/forecast.
+            new, old = loss / slowdown, averages[at]
+            ratio = new / old if new < MOST_RATIO * old else MOST_RATIO
+            deviances[at] = KEPT_EVIDENCE * deviances[at] + ratio - log(ratio)
+            averages[at] = kept * old + weight * new
+
+    def weigh(self, shape: float, mean: float) -> None:
+        """Find the posterior of the slots. `mean` is the loss of all arms."""
         scores = [shape * each + prior for each, prior in zip(self.deviances, PRIOR, strict=True)]
         best = min(scores)
-        odds = [exp(best - score) for score in scores]
+        odds = [math.exp(best - score) for score in scores]
         total = sum(odds)
         self.parts = [each / total for each in map(mul, odds, self.averages)]
+        self.unqueued = sum(self.parts)
+        self.doubt = (mean / self.unqueued) ** (PRIOR_LOSSES / (self.count + PRIOR_LOSSES))
 
     def price(self, mean: float) -> float:
-        """What one more task would cost, with the delay to later ones. `mean` is all arms' loss."""
-        ahead, count = self.in_flight, self.count
-        if not count:
-            return mean * (ahead + 1) if ahead else 0.0
-        # An arm with few losses is taken to be nearer the mean, and a little better.
-        doubt = (mean / sum(self.parts)) ** (1 / (count + 1)) * count / (count + 0.3)
+        """What one more task would cost, with the delay to later ones."""
+        ahead = self.in_flight
+        if not self.count:
+            return UNTRIED_MARKUP * mean * (ahead + 1) if ahead else 0.0
         habit = 1 + PRICE_OF_HABIT * (ahead + 1) / (self.usual + 2)
-        return sum(map(mul, self.parts, _markups(ahead))) * doubt * habit
+        return sum(map(mul, self.parts, _markups(ahead))) * self.doubt * habit
 
 
 @dataclass
@@ -138,89 +148,104 @@ class Load:
     noise: float = 0.5
     weight: float = LEAST_WEIGHT
     is_steering: bool = False
+    #: While losses are told at once, it need not hear of decisions. The first late one wakes it.
+    is_asleep: bool = False
 
     def sent(self, number: int, place: int) -> int:
         """Hear a decision. Gives the number of others in flight to its arm."""
-        flights, ahead = self.flights, self.providers[place].in_flight
-        flights[number] = place
-        self._add(place, 1)
+        flights, provider = self.flights, self.providers[place]
+        provider.in_flight = (ahead := provider.in_flight) + 1
         if not self.has_answers:
             self.is_steering = True
-            return ahead
         # Patience settles where half of the decisions that outlast it are still told. Thus those
         # that are never told do not pass for load.
-        while len(flights) > 1 and number - next(iter(flights)) > self.patience * (self.wait + 1):
-            self._add(flights.popitem(last=False)[1], -1)
+        while flights and self.has_answers and number - next(iter(flights)) > self.horizon:
+            self._land(next(iter(flights)))
             self.patience = max(self.patience / PATIENCE_STEP, LEAST_PATIENCE)
+        flights[number] = place
+        if self.is_steering:
+            self.prices[place] = provider.price(self.mean)
         return ahead
+
+    @property
+    def horizon(self) -> float:
+        """The age, in decisions, at which one is no longer taken to be in flight."""
+        return self.patience * (self.wait + 1)
 
     def dropped(self, number: int) -> None:
         if number in self.flights:
-            self._add(self.flights.pop(number), -1)
+            self._land(number)
         self.is_steering &= self.has_answers or bool(self.flights)
 
     def answered(
         self, number: int, place: int, ahead: int, loss: float, wait: int, is_retry: bool
     ) -> None:
-        """Hear the loss of a decision that had `ahead` others before it, and `wait` after it."""
-        self.has_answers = True
-        if number not in self.flights:
+        """Hear the loss of a decision that had `ahead` others before it, and `wait` after it.
+
+        `ahead` is −1 for a decision that was made during its sleep.
+        """
+        provider, was_steering, self.has_answers = self.providers[place], self.is_steering, True
+        if self.flights.pop(number, None) is None:
             self.patience = min(self.patience * PATIENCE_STEP**2, MOST_PATIENCE)
-        was_late, self.prompt = self.prompt < MOST_PROMPT, 0 if wait else self.prompt + 1
-        if self.prompt >= MOST_PROMPT:
-            self.is_steering = False
         else:
-            self._fit(number, place, ahead, self._averaged(loss, wait), is_retry)
-            spread = math.sqrt(self.loss_variance * self.wait_variance)
-            self.is_steering = (
-                self.count <= FIRST_LOSSES * len(self.prices)
-                or self.covariance > LEAST_CORRELATION * spread
-                or self.gain > LEAST_GAIN
-            )
-            # Prices are not kept up while losses are told at once.
-            for each in (place,) if was_late else self.providers:
-                self._add(each, 0)
-        if number in self.flights:
-            self._add(self.flights.pop(number), -1)
+            provider.in_flight -= 1
+        self.prompt = 0 if wait else self.prompt + 1
+        self.is_asleep = self.prompt >= MOST_PROMPT
+        if self.is_asleep:
+            self.is_steering = False
+            return
+        self._average(loss, wait)
+        # A time-out from before a recovery says nothing of today.
+        is_current = ahead >= 0 and number >= provider.since
+        if is_current and (was_steering or self.count % STRIDE == 1):
+            # A gamma loss is never 0.
+            self._fit(provider, number, ahead, loss + 0.01 * self.mean, is_retry)
+        spread = math.sqrt(self.loss_variance) * math.sqrt(self.wait_variance)
+        self.is_steering = (
+            self.covariance > LEAST_CORRELATION * spread
+            or self.gain > LEAST_GAIN
+            or self.count <= FIRST_LOSSES * len(self.prices)
+        )
+        if self.is_steering:
+            for each in (place,) if was_steering else self.providers:
+                self.prices[each] = self.providers[each].price(self.mean)
 
-    def _add(self, place: int, tasks: int) -> None:
-        provider = self.providers[place]
-        provider.in_flight += tasks
-        if self.prompt < MOST_PROMPT or not self.has_answers:
-            self.prices[place] = provider.price(self.mean)
+    def _land(self, number: int) -> None:
+        provider = self.providers[place := self.flights.pop(number)]
+        provider.in_flight -= 1
+        self.prices[place] = provider.price(self.mean)
 
-    def _averaged(self, loss: float, wait: int) -> float:
-        """Update the moments. Gives the loss raised a little, since a gamma loss is never 0."""
+    def _average(self, loss: float, wait: int) -> None:
         self.count += 1
-        share = 1 / min(self.count, WINDOW)
+        share = 1 / self.count if self.count < WINDOW else 1 / WINDOW
         kept, surprise, delay = 1 - share, loss - self.mean, wait - self.wait
-        self.mean = max(kept * self.mean + share * loss, 1e-100)
+        self.mean = kept * self.mean + share * (loss + 1e-100)
         self.wait += share * delay
         self.loss_variance = kept * (self.loss_variance + share * surprise * surprise)
         self.wait_variance = kept * (self.wait_variance + share * delay * delay)
         self.covariance = kept * (self.covariance + share * surprise * delay)
-        return loss + 0.01 * self.mean
 
-    def _fit(self, number: int, place: int, ahead: int, loss: float, is_retry: bool) -> None:
-        provider = self.providers[place]
-        if number < provider.since:
-            # A time-out from before the arm recovered.
-            return
-        if is_retry and loss < RECOVERED_SHARE * sum(provider.parts):
+    def _fit(
+        self, provider: Provider, number: int, ahead: int, loss: float, is_retry: bool
+    ) -> None:
+        if is_retry and loss < RECOVERED_SHARE * provider.unqueued:
             provider.count, provider.since = 0, number
         elif is_retry:
             provider.count = min(provider.count, OLD_LOSSES)
-        shape = 1 / (self.noise + LEAST_NOISE)
+        shape, ratio = 1 / (self.noise + LEAST_NOISE), 1.0
         if provider.count:
             ratio = loss / sum(map(mul, provider.parts, _slowdowns(ahead)))
-            gained = _deviance(loss / provider.averages[-1]) - _deviance(ratio)
-            self.gain += max(min(shape * gained, 1.0), -1.0) - self.gain / WINDOW
-            error, last = min(ratio, 3.0) - 1, provider.error
-            self.noise += (error * error - self.noise) / min(self.count, WINDOW)
+            blind = loss / provider.averages[-1]
+            gained = shape * (blind - ratio + math.log(ratio) - math.log(blind))
+            self.gain += _clipped(gained, -1.0, 1.0) - self.gain / WINDOW
+            error, last = _clipped(ratio, 0.0, 3.0) - 1, provider.error
+            self.noise += (error * error - self.noise) / _clipped(self.count, 1, WINDOW)
             agreement = error * last / (0.01 + error * error + last * last)
             weight = self.weight + WEIGHT_STEP * (agreement - WEIGHT_DRAG)
-            self.weight, provider.error = min(max(weight, LEAST_WEIGHT), MOST_WEIGHT), error
-        provider.fit(loss, ahead, self.weight, shape)
+            self.weight, provider.error = _clipped(weight, LEAST_WEIGHT, MOST_WEIGHT), error
+        provider.fit(loss, ahead, self.weight)
+        if provider.count < FEW_LOSSES or provider.count % STRIDE == 0 or ratio > 4:
+            provider.weigh(shape, self.mean)
 
     def rearrange(self, places: list[int]) -> None:
         """Keep the arms at these places. One past the last is a new arm."""

@@ -141,13 +141,13 @@ class QAALearner(AmplifiedLearner):
         return self.find(xp.listed(in_play), largest=False)
 
     def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
-        load, now, ahead = self.load, self.rounds, 0
+        load, now, ahead = self.load, self.rounds, -1
         if load and load.is_steering:
             # A retry's answer should be in before the next one leaves.
             pause = self.postpone(at, law[at], 3 * load.wait)
             # The temperature 0 marks a draw in which the base learner had no part.
             return now, load.sent(now, self.place(at)), pause, law, 0.0, 0.0, self.mean, 0.0
-        if load:
+        if load and not load.is_asleep:
             ahead = load.sent(now, self.place(at))
         self.shift, base = self.next_shift, self.plan[0]
         gamma = OPTIMISM / math.sqrt(self.arms * self.clock)
@@ -164,7 +164,10 @@ class QAALearner(AmplifiedLearner):
     def postpone(self, at: Index, probability: Number, least_wait: float) -> Number:
         """Set when the drawn arm is next tried again. Gives its pause if this draw is a retry."""
         xp, shunned, is_retry = self.xp, self.shunned[at], self.due[at] <= self.rounds
-        pause = xp.maximum(shunned / 2, max(LEAST_PAUSE, PAUSE_PER_ARM * self.arms))
+        least = (
+            LEAST_PAUSE if PAUSE_PER_ARM * self.arms < LEAST_PAUSE else PAUSE_PER_ARM * self.arms
+        )
+        pause = xp.maximum(shunned / 2, least)
         self.due[at] = self.rounds + xp.maximum(pause, least_wait)
         kept = xp.where(probability > 0.5, KEPT_SHUNNING * shunned, shunned)
         self.shunned[at] = xp.where(is_retry | (shunned < 0), shunned + pause, kept)
@@ -172,9 +175,8 @@ class QAALearner(AmplifiedLearner):
 
     def dropped(self, number: int, place: int) -> None:
         if self.load:
+            self.prepared = None if self.load.is_steering else self.prepared
             self.load.dropped(number)
-            # A law that was paid for stays, since it is the one that is drawn from.
-            self.prepared = self.prepared if self.runner else None
 
     def rearrange(self, places: list[int]) -> None:
         super().rearrange(places)
@@ -194,9 +196,9 @@ class QAALearner(AmplifiedLearner):
         xp, scale, surprise = self.xp, self.scale, loss - level
         deviation = xp.minimum(abs(surprise) / scale, 1.0)
         self.variance = self.variance + (deviation * deviation - self.variance) / self.count
-        is_steered = False
-        if self.load:
-            wait, is_steered = self.rounds - 1 - number, not temperature
+        is_steered, wait = False, self.rounds - 1 - number
+        if self.load and (ahead >= 0 or wait):
+            is_steered = not temperature
             self.load.answered(number, self.place(at), ahead, loss, wait, pause > 0)
             # The first losses also warm up the base learner, in case load turns out not to matter.
             if is_steered and self.load.count > WARM_UP * self.arms and self.load.is_steering:
@@ -280,13 +282,12 @@ class QAALearner(AmplifiedLearner):
         before = self.uncertainty[at] + weight * weight / ((1.0 - weight) * xp.sqrt(probability))
         gain = self.uncertainty[at] = before / (before + 1.0)
         surprise = loss - average
-        error = xp.maximum(xp.minimum(surprise, scale), -scale) * (gain < 1.0)
+        error = xp.clip(surprise, -scale, scale) * (gain < 1.0)
         square = error * error
-        self.noise = self.noise + (square - self.noise) / min(self.count - 1, NOISE_WINDOW)
+        window = NOISE_WINDOW if self.count > NOISE_WINDOW else self.count - 1
+        self.noise = self.noise + (square - self.noise) / window
         agreement = error * last / (self.noise + (square + last * last) / 2.0 + 1 / UNTRIED)
-        self.weight = xp.minimum(
-            xp.maximum(weight + WEIGHT_STEP * agreement, LEAST_WEIGHT), MOST_WEIGHT
-        )
+        self.weight = xp.clip(weight + WEIGHT_STEP * agreement, LEAST_WEIGHT, MOST_WEIGHT)
         self.averages[at], self.errors[at] = average + gain * surprise, error
 
 

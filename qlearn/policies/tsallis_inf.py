@@ -1,7 +1,6 @@
 """Tsallis-INF."""
 
 import math
-from operator import mul
 from typing import Any
 
 from qlearn.policies.base import BaseLearner
@@ -51,17 +50,11 @@ def tsallis_law(
     """The law w that minimises ⟨w, losses⟩ − 4 temperature Σ √w, and a `guess` for the next."""
     least, width = xp.least(losses), 2 * temperature
 
-    def root(loss: Number) -> Number:
-        return width / (loss - least + offset)
-
     # Solves Σ (gap + shift)⁻² = 1. The sum to the power −½ is concave and nearly linear in the
     # shift, so Newton's method is below the root after one step, and then rises to it in a few.
     shift = guess
     while True:
-        offset = shift * width
-        roots = xp.each(root, losses)
-        law = xp.each(mul, roots, roots)
-        total = xp.total(law)
+        law, total, cubes = xp.inverse_squares(losses, least, shift * width, width)
         if not xp.any(abs(total - 1) > 1e-8):
             return xp.divide(law, total), shift
-        shift = xp.maximum(shift + total * (xp.sqrt(total) - 1) / xp.dot(law, roots), 1.0)
+        shift = xp.maximum(shift + total * (xp.sqrt(total) - 1) / cubes, 1.0)

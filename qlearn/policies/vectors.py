@@ -49,11 +49,22 @@ class Arrays(Arithmetic):
         self._shape = (trials,) if trials > 1 else ()
         self._columns = [np.arange(size) for size in self._shape]
 
+    def clip(self, value: Number, least: Number, most: Number) -> Number:
+        return np.minimum(np.maximum(value, least), most)
+
     def each(self, formula: Callable[..., Any], *vectors: Vector) -> Vector:
         return formula(*vectors)
 
     def dot(self, first: Vector, second: Vector) -> Number:
         return np.einsum("ij,ij->j", first, second) if self._shape else first @ second
+
+    def inverse_squares(
+        self, vector: Vector, least: Number, offset: Number, width: Number
+    ) -> tuple[Vector, Number, Number]:
+        """With r = width/(vector − least + offset): r², its sum, and the sum of r³."""
+        roots = width / (vector - least + offset)
+        squares = roots * roots
+        return squares, self.total(squares), self.dot(squares, roots)
 
     def argmax(self, vector: Vector) -> Index:
         return vector.argmax(axis=0), *self._columns
@@ -126,6 +137,9 @@ class Lists(Arithmetic):
     def minimum(self, first: float, second: float) -> float:
         return first if first < second else second
 
+    def clip(self, value: float, least: float, most: float) -> float:
+        return least if value < least else most if value > most else value
+
     def where(self, condition: bool, first: Any, second: Any) -> Any:
         return first if condition else second
 
@@ -142,6 +156,17 @@ class Lists(Arithmetic):
 
     def dot(self, first: Vector, second: Vector) -> float:
         return sum(map(mul, first, second))
+
+    def inverse_squares(
+        self, vector: Vector, least: float, offset: float, width: float
+    ) -> tuple[Vector, float, float]:
+        squares, total, cubes = [], 0.0, 0.0
+        for each in vector:
+            root = width / (each - least + offset)
+            squares.append(square := root * root)
+            total += square
+            cubes += square * root
+        return squares, total, cubes
 
     def argmin(self, vector: Vector) -> int:
         return vector.index(min(vector))

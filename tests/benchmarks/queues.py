@@ -114,7 +114,9 @@ def recovery():
     for sigma in 0.3, 0.8:
         for tasks in 50, 300, 3000:
             world, end = Watched(sigma, range(2000, 2000 + tasks)), 2000 + tasks
-            qlearn.simulate("qaa", world, SEED, trials=200, rounds=end + tasks + 400, loss_range=None)
+            qlearn.simulate(
+                "qaa", world, SEED, trials=200, rounds=end + tasks + 400, loss_range=None
+            )
             show(f"σ = {sigma}, outage of {tasks}", world.plays, end, tasks + 300)
         world = Watched(sigma, slow_calls=20)
         qlearn.simulate("qaa", world, SEED, trials=200, rounds=3000, loss_range=None)

@@ -1,4 +1,4 @@
-"""Policies draw as those of qlearn 0.2.0 did, from a seed and from the states that it saved.
+"""Policies other than QAA draw as those of qlearn 0.2.0 did, and all its saved states open.
 
 This file wrote its own fixtures, run as a script with that release.
 """
@@ -87,7 +87,27 @@ def assert_same(found, expected):
         assert found[law] == pytest.approx(expected[law], rel=1e-9)
 
 
-@pytest.mark.parametrize("place", range(len(CASES)), ids=[name for name, _ in CASES])
+def places(is_qaa):
+    found = [place for place, (name, _) in enumerate(CASES) if (name == "qaa") == is_qaa]
+    return pytest.mark.parametrize("place", found, ids=[CASES[place][0] for place in found])
+
+
+@places(is_qaa=True)
+def test_a_saved_qaa_opens_whole_and_learns_on(place):
+    # QAA now sees load and tries arms again, so only its first law is as it was.
+    stored = json.loads(STORED.read_text().splitlines()[place])
+    policy = Policy.from_json(json.dumps(stored["saved"]))
+    saved = json.loads(policy.to_json())
+    assert stored["saved"]["progress"]["learner"].items() <= saved["progress"]["learner"].items()
+    assert [list(each.probabilities) for each in policy.pending] == [
+        each["law"] for each in stored["saved"]["pending"]
+    ]
+    copied, found = Policy.from_json(policy.to_json()), future(policy)
+    assert found["law"] == pytest.approx(stored["future"]["law"], rel=1e-9)
+    assert_same(future(copied), found)
+
+
+@places(is_qaa=False)
 def test_a_seed_and_a_saved_state_give_what_they_gave(place):
     stored = json.loads(STORED.read_text().splitlines()[place])
     policy, arms = past(*CASES[place])
@@ -105,7 +125,7 @@ def test_a_seed_and_a_saved_state_give_what_they_gave(place):
 def test_a_pickled_policy_and_its_decision_go_on():
     policy, decision, expected = pickle.loads(PICKLED.read_bytes())
     assert decision == policy.pending[0]
-    assert_same(future(policy), expected)
+    assert future(policy)["law"] == pytest.approx(expected["law"], rel=1e-9)
 
 
 if __name__ == "__main__":
