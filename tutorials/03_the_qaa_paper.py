@@ -163,7 +163,8 @@ compare(classical | papers, "fog", "The fog model")
 # with the loss $\ell$ gives $(1 - p_a / q_a)\,\ell$, whose mean is exactly what amplification cost
 # in that round. `QAA` adds these up as a *debt*, and stops amplifying while the debt is above a
 # multiple of $\sqrt{Kt}$. Its base learner is Tsallis-INF, and
-# [its regret grows as $\sqrt{T}$](../docs/theory/qaa.md) against any adversary.
+# [its regret grows as $\sqrt{T}$](../docs/theory/qaa.md) against any adversary, if each loss is
+# told before the next `ask`.
 
 # %%
 contenders = classical | {"Algorithm 1": Algorithm1, "QAA": qlearn.QAA}

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Live routing
 #
-# Which provider should get the next task, when any of them may slow down, vanish or stop
-# answering? We put the policy `QAA` in front of a simulated service, take it through a bad day,
-# and then use its log to judge a policy that we never ran.
+# Which provider should get the next task, when providers queue and may hang? We write an asyncio
+# client with the policy `QAA`, and take it through a rush and an outage, beside peak-EWMA, the load
+# balancer of service meshes.
 #
 # ## The idea
 #
@@ -15,15 +15,19 @@
 #
 # $$q = \varsigma\,p + (1 - \varsigma)\,e_m ,$$
 #
-# where $e_m$ is the law that is all on the leader. The factor $\varsigma$ is at least $1/4$. So the
-# cautious learner still sees a quarter of the draws that it asked for, which is enough for
-# [its guarantee](../docs/theory/qaa.md), while three quarters follow the tracker at once.
+# where $e_m$ is the law that is all on the leader. If each loss is told before the next task is
+# sent, $\varsigma$ is at least $1/4$, which is enough for [a guarantee](../docs/theory/qaa.md).
+# Where tasks overlap there is no guarantee. `QAA` then learns how each provider's latency grows
+# with its tasks in flight, and amplifies the one at which the next task would cost least.
 #
 # With three providers the step is a circuit on two qubits, and the measured bits are the number of
 # the provider. Here the second one leads.
 
 # %%
-import heapq
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -47,113 +51,129 @@ for _ in range(20):
 print(policy.shots_spent, "shots; the law is now", policy.probabilities.round(2))
 
 # %% [markdown]
-# ## A bad day
+# ## Providers that queue
 #
-# From here on we leave out `device`, and the policy draws from the same law in closed form. Our
-# service sends a task every 10 ms, so answers come late and out of order. Four things happen to it.
+# From here on we leave out `device`, and the policy draws from the same law in closed form. Each
+# provider serves a few tasks at once, and the others wait. Together they can serve 470 a second.
 
 # %%
-TASKS, PROVIDERS = 5000, ["edge", "fog", "cloud", "nearby"]
-EVENTS = {
-    1000: "edge slows",
-    2000: "fog is down for 400 tasks",
-    3000: "nearby is added",
-    4000: "nearby stops answering",
+SLOTS_AND_MS = {"edge": (6, 25), "fog": (8, 50), "cloud": (7, 100)}
+#: The seconds and the tasks a second of each part of the day.
+DAY = {"calm": (3, 120), "rush": (3, 380), "edge hangs": (3, 120), "calm again": (4, 120)}
+TIMEOUT_S = 0.6
+
+
+class Provider:
+    def __init__(self, slots, mean_ms):
+        self.slots, self.mean_ms, self.hangs = asyncio.Semaphore(slots), mean_ms, False
+
+    async def serve(self, size):
+        if self.hangs:
+            await asyncio.Event().wait()
+        async with self.slots:
+            await asyncio.sleep(size * self.mean_ms / 1000)
+
+
+# %% [markdown]
+# ## The client
+#
+# This is all that a client needs: `ask` when a task leaves, and `tell` when it ends. A time-out is
+# told as the latency that it cost. The policy is given neither the slots nor a clock.
+
+
+# %%
+async def send(policy, providers, size):
+    decision, start = policy.ask(), time.monotonic()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(providers[decision.arm].serve(size), TIMEOUT_S)
+    latency_ms = 1000 * (time.monotonic() - start)
+    policy.tell(decision, latency_ms)
+    return decision.arm, latency_ms
+
+
+# %% [markdown]
+# ## A bad day
+#
+# Tasks of random sizes arrive at random times. Three clients live through the same day at once,
+# each with providers of its own. Peak-EWMA picks the least recent peak latency × (tasks in
+# flight + 1), among two random providers or among all.
+
+# %%
+rng, tasks, begins = np.random.default_rng(1), [], {}
+for part, (seconds, rate) in DAY.items():
+    begins[part] = begin = sum(DAY[each][0] for each in begins)
+    for arrival in np.sort(rng.uniform(begin, begin + seconds, seconds * rate)):
+        tasks.append((arrival, part, rng.lognormal(-0.125, 0.5)))
+
+
+async def live_through_the_day(policy):
+    providers = {name: Provider(*each) for name, each in SLOTS_AND_MS.items()}
+    start, sent = time.monotonic(), []
+    for arrival, part, size in tasks:
+        await asyncio.sleep(start + arrival - time.monotonic())
+        providers["edge"].hangs = part == "edge hangs"
+        sent.append(asyncio.create_task(send(policy, providers, size)))
+    return await asyncio.gather(*sent)
+
+
+names, timed = list(SLOTS_AND_MS), {"timer": time.monotonic, "decay": 1.0}
+policies = {
+    "QAA": qlearn.QAA(names, loss_range=None, seed=1),
+    "peak-EWMA, two": qlearn.policies.PeakEWMA(names, loss_range=None, seed=1, **timed),
+    "peak-EWMA, all": qlearn.policies.PeakEWMAAll(names, loss_range=None, seed=1, **timed),
 }
 
 
-def typical_ms(provider, task):
-    return {"edge": 30 if task < 1000 else 120, "fog": 55, "cloud": 90, "nearby": 25}[provider]
+async def main():
+    return await asyncio.gather(*map(live_through_the_day, policies.values()))
 
 
-def serve(policy):
-    rng, in_flight, log = np.random.default_rng(1), [], []
-    for task in range(TASKS):
-        if task == 3000:
-            policy.add("nearby")
-        is_down = 2000 <= task < 2400
-        decision = policy.ask(available=["edge", "cloud"] if is_down else None)
-        latency = typical_ms(decision.arm, task) * rng.lognormal(-0.02, 0.2)
-        if decision.arm == "nearby" and task >= 4000:
-            latency = np.nan  # No loss will ever be told.
-        else:
-            heapq.heappush(in_flight, (10 * task + latency, task, decision, latency))
-        while in_flight and in_flight[0][0] <= 10 * task:
-            _, _, answered, loss = heapq.heappop(in_flight)
-            policy.tell(answered, loss)
-        log.append((decision, latency))
-    return log
+# A notebook's own thread already runs an event loop. A script can call asyncio.run directly.
+with ThreadPoolExecutor(1) as thread:
+    logs = dict(zip(policies, thread.submit(asyncio.run, main()).result(), strict=True))
 
-
-def show(log, ax, title):
-    laws = [[decision.law.get(name, 0) for name in PROVIDERS] for decision, _ in log]
-    ax.stackplot(range(25, TASKS, 50), np.reshape(laws, (-1, 50, 4)).mean(1).T, labels=PROVIDERS)
-    for task in EVENTS:
-        ax.axvline(task, color="black", linestyle="--", linewidth=1)
-    latencies = np.array([latency for _, latency in log])
-    summary = f"mean {np.nanmean(latencies):.1f} ms, {np.isnan(latencies).sum()} tasks lost"
-    ax.set(title=f"{title}: {summary}", ylabel="share of tasks", xlim=(25, TASKS - 25), ylim=(0, 1))
-
-
-settings = {"default": {}, "memory=100": {"memory": 100}}
-figure, axes = plt.subplots(2, figsize=(10, 6), sharex=True, layout="constrained")
-for ax, (title, options) in zip(axes, settings.items(), strict=True):
-    show(serve(qlearn.QAA(PROVIDERS[:3], loss_range=None, seed=1, **options)), ax, title)
-axes[0].legend(loc="upper left", bbox_to_anchor=(1, 1))
-axes[1].set_xticks(list(EVENTS), [f"task {task}\n{event}" for task, event in EVENTS.items()])
+# %%
+arrivals, parts, _ = map(np.array, zip(*tasks, strict=True))
+bins, edges = (2 * arrivals).astype(int), np.arange(2 * arrivals[-1] + 1) / 2
+figure, axes = plt.subplots(4, figsize=(9, 8), sharex=True, layout="constrained")
+print(f"{'mean / 99%, ms':16}", *(f"{part:>12}" for part in DAY))
+for ax, (title, log) in zip(axes, logs.items(), strict=False):
+    arms, latencies = map(np.array, zip(*log, strict=True))
+    cells = (latencies[parts == part] for part in DAY)
+    print(f"{title:16}", *(f"{each.mean():6.0f} /{np.quantile(each, 0.99):4.0f}" for each in cells))
+    middles, counts = edges[: bins[-1] + 1] + 0.25, np.bincount(bins)
+    ax.stackplot(
+        middles, [np.bincount(bins, arms == each) / counts for each in names], labels=names
+    )
+    ax.set(title=title, ylabel="share of tasks", ylim=(0, 1))
+    color = {"QAA": "black", "peak-EWMA, two": "C3", "peak-EWMA, all": "C4"}[title]
+    axes[3].plot(middles, np.bincount(bins, latencies) / counts, color=color, label=title)
+for ax in axes:
+    for begin in begins.values():
+        ax.axvline(begin, color="black", linestyle="--", linewidth=1)
+for ax in axes[0], axes[3]:
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+axes[3].set(ylabel="mean latency, ms", ylim=0, xlim=(0, edges[-1]))
+axes[3].set_xticks(
+    list(begins.values()), [f"{at} s\n{part}" for part, at in begins.items()], ha="left"
+)
 plt.show()
 
 # %% [markdown]
-# - **A provider slows.** By default three quarters of the tasks leave `edge` within a few answers.
-#   The rest follow once `fog` has the better record over the whole run. `memory=100` forgets all
-#   but about the last 100 losses, so it moves nearly everything at once. It gives up the guarantee,
-#   and keeps exploring a little even when nothing changes.
-# - **A provider is down.** `available` leaves `fog` out. It is neither ahead nor behind for having
-#   been away, and gets its traffic back at once.
-# - **A provider is added.** It starts level with the best, so it is tried at once.
-# - **A provider stops answering.** No loss ever comes to count against `nearby`, but its silence
-#   does. It is paused, and tried again at ever longer intervals.
+# These are real times, so they differ a little from run to run.
 #
-# ## Judging another policy from the log
+# - **In the calm**, `QAA` keeps most tasks on `edge`. Peak-EWMA counts each task in flight as a
+#   delay, also where a slot is free, and so sends more to slower providers.
+# - **In the rush**, `QAA` spills over as the slots of `edge` fill.
+# - **In the outage**, tasks pile up at `edge`, which turns the others away before the first
+#   time-out. `QAA` then tries `edge` again now and then, and takes it back when it answers.
 #
-# Each decision carries the whole law $q$ that it was drawn from. That lets us estimate the mean
-# loss of any other policy $\pi$ from the log alone: the logged loss $\ell$ of provider $a$ counts
-# with the weight $\pi(a) / q(a)$, because
-#
-# $$\mathbb{E}\left[\frac{\pi(a)}{q(a)}\,\ell(a)\right] = \sum_k \pi(k)\,\ell(k) .$$
-#
-# A provider that is almost never drawn would have huge weights. A `floor` is the least probability
-# of each available provider, so it bounds them. What if we had sent the first 2,000 tasks to one
-# provider?
-
-# %%
-policy = qlearn.QAA(PROVIDERS[:3], loss_range=None, floor=0.05, seed=1)
-log = serve(policy)[:2000]
-for name in PROVIDERS[:3]:
-    terms = [loss / decision.law[name] * (decision.arm == name) for decision, loss in log]
-    error = np.std(terms) / np.sqrt(len(terms))
-    truth = np.mean([typical_ms(name, task) for task in range(2000)])
-    print(
-        f"always {name:5}: {np.mean(terms):5.1f} ± {error:.1f} ms from the log; truly {truth:.0f}"
-    )
-
-# %% [markdown]
-# ## A restart
-#
-# The saved state holds the waiting decisions and the random generator, so a restored policy goes on
-# exactly as the old one would have. `save` and `load` do the same with a file.
-
-# %%
-restored = qlearn.QAA.from_json(policy.to_json())
-print(len(restored.pending), "decisions wait;", restored.ask() == policy.ask())
-
-# %% [markdown]
 # ## Conclusion
 #
-# Amplification lets a quick tracker steer most of the traffic, while a cautious learner keeps the
-# guarantee. Use the default where losses may react to your choices, and a `memory` where following
-# change matters more. [The benchmarks](../docs/benchmarks/routing.md) compare both with a moving
-# average, also on measured latencies, and [the guide](../docs/guide/routing.md) has every option.
+# One `ask` and one `tell` make a router that sees queues and outages.
+# [The benchmarks](../docs/benchmarks/routing.md) measure it over long runs, with the cases that
+# peak-EWMA wins. [The guide](../docs/guide/routing.md) shows how to save it, share it among
+# workers, and try it on `Queues` of your own.
 #
 # ## References
 #

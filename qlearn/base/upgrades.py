@@ -109,7 +109,7 @@ def _qaa_from_2(state: dict[str, Any]) -> dict[str, Any]:
     retries |= {"due": [[progress["rounds"] + 75.0] * size], "usual": progress["losses"]["mean"]}
     pending = [
         each
-        | {"draw": (draw := each["draw"]) and [*draw[:2], [each["number"]], [0], [0.0], *draw[2:]]}
+        | {"draw": (draw := each["draw"]) and [*draw[:2], [each["number"]], [-1], [0.0], *draw[2:]]}
         for each in state["pending"]
     ]
     progress = progress | {"learner": progress["learner"] | retries, "load": None}

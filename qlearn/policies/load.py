@@ -39,8 +39,10 @@ PRIOR_LOSSES = 1.5
 #: An arm that has told no loss costs this many mean losses for each task in flight.
 UNTRIED_MARKUP = 1.4
 #: To save time, an arm with more than a few losses is weighed after only one in this many, or
-#: after a spike. While load does not steer, only one loss in this many is fitted.
+#: after a spike.
 FEW_LOSSES, STRIDE = 30, 4
+#: While load seems not to matter, one loss in this many is fitted. It divides few batch sizes.
+IDLE_STRIDE = 7
 #: A decision is in flight for `patience` mean waits. That is its range, and its factor of change.
 LEAST_PATIENCE, MOST_PATIENCE, PATIENCE_STEP = 1.5, 30.0, 1.02
 #: Load steers for this many losses an arm, and then while the losses correlate with their waits by
@@ -145,6 +147,7 @@ class Load:
     covariance: float = 0.0
     #: The recent log-likelihood of the losses with the load, less that without it.
     gain: float = 0.0
+    has_gained: bool = False
     noise: float = 0.5
     weight: float = LEAST_WEIGHT
     is_steering: bool = False
@@ -195,15 +198,19 @@ class Load:
             self.is_steering = False
             return
         self._average(loss, wait)
+        if ahead < 0:
+            return
+        is_fitted = was_steering or self.gain > 1 or self.count % IDLE_STRIDE == 1
         # A time-out from before a recovery says nothing of today.
-        is_current = ahead >= 0 and number >= provider.since
-        if is_current and (was_steering or self.count % STRIDE == 1):
+        if is_fitted and number >= provider.since:
             # A gamma loss is never 0.
             self._fit(provider, number, ahead, loss + 0.01 * self.mean, is_retry)
+        # Good steering leaves no queue to gain from, so a small gain is enough to go on.
+        self.has_gained = self.gain > (LEAST_GAIN / 15 if self.has_gained else LEAST_GAIN)
         spread = math.sqrt(self.loss_variance) * math.sqrt(self.wait_variance)
-        self.is_steering = (
+        self.is_steering = (was_steering or wait > 0) and (
             self.covariance > LEAST_CORRELATION * spread
-            or self.gain > LEAST_GAIN
+            or self.has_gained
             or self.count <= FIRST_LOSSES * len(self.prices)
         )
         if self.is_steering:

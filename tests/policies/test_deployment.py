@@ -113,7 +113,9 @@ def test_a_loose_or_unknown_range_costs_qaa_nothing():
         qlearn.simulate("qaa", costs, 6, loss_range=each).loss[:, -1].mean() / 1000
         for each in ((0, 180), (0, 30_000), None)
     )
-    assert max(tight, loose, unknown) < 1.06 * 30 * np.exp(0.02)
+    assert max(loose, unknown) < 1.01 * tight
+    # So early in a run, each slower arm is still retried about once in 75 rounds.
+    assert tight < 1.1 * 30 * np.exp(0.02)
 
 
 @every_policy

@@ -86,10 +86,10 @@ def test_a_batch_of_tasks_is_spread_over_the_slots_and_a_copy_goes_on_alike():
 
 
 def test_the_best_arm_is_taken_back_after_an_outage():
-    losses = np.random.default_rng(2).lognormal(0, 0.3, (20, 1400, 3)) * [30, 20, 60]
-    losses[:, 500:800, 1] = 1000
+    losses = np.random.default_rng(2).lognormal(0, 0.3, (20, 1100, 3)) * [30, 20, 60]
+    losses[:, 200:500, 1] = 1000
     before, after = (
-        qlearn.simulate("qaa", losses, 2, rounds=rounds, loss_range=None) for rounds in (1300, 1400)
+        qlearn.simulate("qaa", losses, 2, rounds=rounds, loss_range=None) for rounds in (1000, 1100)
     )
     assert np.sum((after.plays - before.plays)[:, 1] > 50) >= 19
 
@@ -166,8 +166,8 @@ def test_a_study_takes_queues_and_peak_ewma(tmp_path):
 
 def test_the_command_ranks_queues_by_latency(cli, tmp_path):
     line = "offload --queues load=0.5 --queues outages=0,0.4,0.6 --rounds 60 --trials 1 --seed 1"
-    found = json.loads(cli(*line.split(), "--json").stdout)["policies"]
+    found = json.loads(cli(*line.split(), "--json").out)["policies"]
     assert {"QAA", "PeakEWMA", "PeakEWMAAll"} <= found.keys()
     assert (losses := [each["loss"] for each in found.values()]) == sorted(losses)
-    shown = cli(*line.split(), "--policy", "qaa", "--plot", str(tmp_path / "plot.png")).stdout
+    shown = cli(*line.split(), "--policy", "qaa", "--plot", str(tmp_path / "plot.png")).out
     assert "99th percentile, ms" in shown
