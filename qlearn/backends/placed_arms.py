@@ -74,6 +74,8 @@ class PlacedArms:
     def refusal(self, arm: int, measurement: Measurement) -> str | None:
         profile, placed = self.targets[arm].profile, self.arms[arm]
         limits = self.targets[arm].limits
+        if placed.why_irreversible and measurement.queries > 1:
+            return f"The arm has no inverse: {placed.why_irreversible}. Use plain runs."
         remedy = "Use a smaller circuit or a larger device."
         if measurement.extra_wires:
             remedy = "Use the method 'shallow', which adds no qubits, or ask for less precision."

@@ -243,6 +243,11 @@ def test_a_switch():
     assert mean(Oracle(circuit, good=["11"], wires=[1, 2])) == pytest.approx(0.25)
 
 
+def test_a_dry_run_builds_no_inverse():
+    run = qlearn.dry_run(Oracle(damped, flag="a"), tariff=qlearn.Tariff(job=1, shot=0.01))
+    assert run.whole_run.queries == run.whole_run.shots
+
+
 def test_fingerprints_tell_dynamic_circuits_apart():
     def conditioned(value, strength=0.1):
         qml.H(0)
@@ -278,6 +283,7 @@ def test_a_race_of_dynamic_arms_keeps_its_error_rate():
     [
         lambda oracle: qlearn.estimate(oracle, method="qpe"),
         lambda oracle: qlearn.estimate(oracle, mitigate=True),
+        lambda oracle: qlearn.worth_it([oracle, 0.5]),
         lambda oracle: qlearn.StrongOracle([oracle, 0.5]),
         lambda oracle: qlearn.StrongOracle(teleport, index=[0], flag=2),
         lambda oracle: qlearn.templates.GroverIterate(oracle),
