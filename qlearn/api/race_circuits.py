@@ -62,7 +62,9 @@ def names_or_oracles(arms: Any, reward_range: Any = None) -> tuple[Any, ArmSet]:
             return arms, ArmSet(names, [MeanArm(0.5)] * len(arms))
         from qlearn.arms.oracle import Oracle
 
-        return arms, as_arm_set({name: Oracle.from_sampler(list, reward_range) for name in names})
+        return arms, as_arm_set(
+            dict.fromkeys(names, Oracle.from_sampler(lambda *_: (), reward_range))
+        )
     if reward_range is not None:
         raise InputError("reward_range goes with a list of names. An oracle has its own.")
     if any(_is_name(arm) or isinstance(arm, list) for arm in given):
@@ -239,7 +241,7 @@ def _levels(arm: Any, key: Hashable, told: Any, rng: np.random.Generator) -> Cou
             f"The pair of {key!r} could be (successes, shots), and this race takes the value of "
             "each shot. Give those as a list or an array."
         )
-    return arm.source.levels(told, f"The values of {key!r}", rng)  # type: ignore[no-any-return]
+    return arm.source.levels(told, f"The values of {key!r}", rng)
 
 
 class _Layout(NamedTuple):

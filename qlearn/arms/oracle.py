@@ -415,8 +415,8 @@ class _DrawnOracle(Oracle):
 
     def __init__(self, source: Sampler | Mixture) -> None:
         self.source, self.why_irreversible = source, source.why_irreversible
-        self.reward_range = source.reward_range
-        self.rewards = np.linspace(*source.reward_range, 2**source.bits)
+        low, high = self.reward_range = source.reward_range
+        self.rewards = np.linspace(low, high, 2**source.bits)
         self.observable = RewardTable(tuple(range(source.bits)), self.rewards)
         self.guessed_order, self.qnode_device, self.device = (), None, None
 

@@ -84,7 +84,7 @@ class _Simulation:
             else:
                 outcomes = 2 * outcomes + (basis >> (width - self._axes[wire]) & 1)
         chances = self._chances(now.states)
-        return np.bincount(outcomes.ravel(), chances.ravel(), 2 ** len(self._read))
+        return np.bincount(outcomes.ravel(), chances.ravel(), 2 ** len(self._read)).astype(float)
 
     def _after(self, gate: Operator, now: _Branches) -> _Branches:
         if isinstance(gate, Branch):

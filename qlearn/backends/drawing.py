@@ -80,7 +80,8 @@ class DrawingBackend(Backend):
         return self._inner.add_arm(arm, qubits)
 
     def run(self, circuits: Sequence[Request]) -> list[Counts]:
-        seed, turns, counts = int(self._rng.integers(2**63)), defaultdict[int, int](int), []
+        seed, turns = int(self._rng.integers(2**63)), defaultdict[int, int](int)
+        counts: list[Counts] = []
         for request in circuits:
             if not self._is_drawn(request.arm):
                 counts += self._inner.run([request])

@@ -76,7 +76,7 @@ def branches_of(
         then, otherwise, *_ = *map(steps_of, operation.blocks), []
         branch = IfElse(_condition(operation.condition, number), then, otherwise)
         return [(branch, branch.qubits)]
-    target, steps = expr.lift(operation.target), []  # type: ignore[var-annotated]
+    target, steps = expr.lift(operation.target), []
     for values, block in reversed(list(operation.cases_specifier())):
         if CASE_DEFAULT in values:
             steps = list(steps_of(block))

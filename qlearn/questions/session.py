@@ -125,7 +125,8 @@ class Setup:
                     "yourself and tell their values to a Race."
                 )
         for arm, tariff in zip(self.arms, self.allowance.tariffs, strict=False):
-            if (arm.members and tariff.circuit) or (not arm.is_known and tariff.counts_gates):
+            by_circuits, by_gates = (tariff.circuit, tariff.counts_gates) if tariff else (0, False)
+            if (arm.members and by_circuits) or (by_gates and not arm.is_known):
                 raise InputError(
                     "The tariff counts circuits or gates, which are not known of a mixture's or a "
                     "sampler's shots. Give a tariff by jobs and shots."

@@ -49,10 +49,11 @@ class SimulatorDriver(Driver):
         device, tapes = compiled
         if not any(is_dynamic(tape.operations) for tape in tapes):
             return super().send(compiled, seed, dispatch)
-        tapes, method = list(map(in_pennylane, tapes)), "tree-traversal"
-        if self.profile.plugin == "default.mixed":
+        tapes, is_mixed = list(map(in_pennylane, tapes)), self.profile.plugin == "default.mixed"
+        method = None if is_mixed else "tree-traversal"
+        if is_mixed:
             # It can only put off each measurement, onto a qubit of its own.
-            tapes, method = [_numbered(each) for each in qml.defer_measurements(tapes)[0]], None
+            tapes = [_numbered(each) for each in qml.defer_measurements(tapes)[0]]
             width = max(len(tape.wires) for tape in tapes)
             if reason := too_wide(width, most_wires(True), "Use qiskit.aer, or a smaller circuit."):
                 raise TooLargeError(reason)
