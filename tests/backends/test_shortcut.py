@@ -231,7 +231,7 @@ def test_a_simulator_of_noisy_trajectories_tells_no_law():
 def test_a_very_fine_estimate_has_the_best_window_and_finds_the_mean():
     from scipy.signal.windows import dpss
 
-    result = qlearn.estimate(entangled_oracle(), 4e-5, 0.01, seed=0)
+    result = qlearn.estimate(entangled_oracle(), 4e-5, 0.01, "tapered", seed=0)
     size = result.queries - 1
     best, inside = dpss(size, size * 4e-5 / np.pi, Kmax=1, return_ratios=True)
     window, miss = slepian(size, 4e-5)
