@@ -272,4 +272,5 @@ class Load:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Load":
         providers = defaultdict(Provider, {at: Provider(**each) for at, each in state["providers"]})
-        return cls(**state | {"providers": providers, "flights": OrderedDict(state["flights"])})
+        state = state | {"providers": providers, "flights": OrderedDict(state["flights"])}
+        return cls(**state)

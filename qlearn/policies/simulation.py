@@ -211,7 +211,7 @@ def simulate(
     ):
         (channel,) = world.spawn(1)
         step = environment.start(trials, rounds, world)
-        if isinstance(batch, Routers):
+        if isinstance(batch, Routers) and isinstance(step, Traffic):
             batch.traffic = step
         for place, (start, stop) in enumerate(zip([0, *marks[:-1]], marks, strict=True)):
             for now in range(start, stop):

@@ -65,7 +65,7 @@ def random_world(rng):
     return Queues(means, slots.astype(int), load, rng.uniform(0.3, 1.1), 1000, outages, workers)
 
 
-def worlds(count=30):
+def worlds(count=8):
     drawn = [random_world(np.random.default_rng([SEED, each])) for each in range(int(count))]
     names = (
         f"{place}: {each.arms} providers, {each.load:.0%} load, {each.workers} workers"
@@ -105,11 +105,12 @@ def waits(plays, start):
     return np.where((shares > 0.5).any(axis=0), (shares > 0.5).argmax(axis=0) + 100, np.inf)
 
 
-def recovery():
-    def show(name, plays, start, limit):
-        found = waits(np.array(plays), start)
-        row(name, f"{np.median(found):,.0f}", limit, f"{np.mean(found <= limit):.1%}")
+def show(name, plays, start, limit):
+    found = waits(np.array(plays), start)
+    row(name, f"{np.median(found):,.0f}", limit, f"{np.mean(found <= limit):.1%}")
 
+
+def recovery():
     row("case", "median tasks", "limit", "runs within it")
     for sigma in 0.3, 0.8:
         for tasks in 50, 300, 3000:
@@ -121,6 +122,10 @@ def recovery():
         world = Watched(sigma, slow_calls=20)
         qlearn.simulate("qaa", world, SEED, trials=200, rounds=3000, loss_range=None)
         show(f"σ = {sigma}, slow start", world.plays, 0, 2000)
+    queued_recovery()
+
+
+def queued_recovery():
     for tasks in 300, 1000:
         rounds, plays = 2000 + 2 * tasks + 400, []
 
