@@ -74,6 +74,9 @@ plain
 # frequency $2\theta$ is untouched. The slope in $\theta$ is about $nS$, which is greatest at
 # $n = 1/\gamma$. So a shot at that depth is worth about $1/(e\gamma)^2$ plain ones.
 #
+# Real noise can spoil some states faster than others, which shifts the frequency slightly. So the
+# model that qlearn fits has a second rate of decay, and its interval allows for the shift.
+#
 # `mitigate=True` measures the decay in a first job, and then goes to the depths that tell most.
 
 # %%
@@ -104,8 +107,8 @@ for answer in on_device, noiseless:
     print(f"By the {answer.about}: {answer.arm}, {answer.status} after {answer.shots:,} shots")
 
 # %% [markdown]
-# We set `twirl=False` only to keep the simulation short, knowing that this device has no coherent
-# errors. On hardware, leave it on. A coherent error adds the same small rotation in every pass, and
+# We set `twirl=False` only to keep the simulation short, knowing that this device only
+# depolarises. On hardware, leave it on. A coherent error adds the same small rotation in every pass, and
 # so passes for a change of $\theta$. Twirling surrounds each two-qubit gate with random Pauli gates
 # that cancel in the ideal circuit. The error then has a random sign, and shows as decay.
 #

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from qlearn.questions.options import Options
 
 
-class _Call(Protocol):
+class _PricedCall(Protocol):
     """The parts of a `Setup` that are read here."""
 
     options: "Options"
@@ -34,7 +34,7 @@ class _Call(Protocol):
     def gate_counts(self) -> GateCounts: ...
 
 
-def price_notes(setup: _Call, circuits: Iterable[Request]) -> tuple[str, ...]:
+def price_notes(setup: _PricedCall, circuits: Iterable[Request]) -> tuple[str, ...]:
     """The notes for a run of these circuits. Only the deepest of them matters."""
     deepest = max(circuits, key=lambda each: each.measurement.queries, default=None)
     if setup.allowance.unit is None:
@@ -43,7 +43,7 @@ def price_notes(setup: _Call, circuits: Iterable[Request]) -> tuple[str, ...]:
     return tuple(note for note in notes if note)
 
 
-def _beyond_machine(setup: _Call, arm: int, shot: Measurement) -> str | None:
+def _beyond_machine(setup: _PricedCall, arm: int, shot: Measurement) -> str | None:
     """Says so if the plan assumed no noise, and the machine that set the prices cannot run it."""
     if setup.noise != "none" or not setup.allowance.tariffs[arm] or shot.queries == 1:
         return None
@@ -74,11 +74,11 @@ def _beyond_machine(setup: _Call, arm: int, shot: Measurement) -> str | None:
     )
 
 
-def _gates(setup: _Call, arm: int, kind: int, shot: Measurement) -> int:
+def _gates(setup: _PricedCall, arm: int, kind: int, shot: Measurement) -> int:
     return setup.gate_counts(arm, shot)[kind]
 
 
-def _priced_machine(setup: _Call, arm: int) -> "Profile":
+def _priced_machine(setup: _PricedCall, arm: int) -> "Profile":
     """The machine whose prices the arm runs under. Bare prices get the best shipped machine."""
     from qlearn.backends.drivers.profiles import Profile, find_profile, read_profile, shipped_paths
 
@@ -91,7 +91,7 @@ def _priced_machine(setup: _Call, arm: int) -> "Profile":
     return Profile("the best machine that qlearn knows", "", gate_error=min(filter(None, errors)))
 
 
-def _least_price_unknown(setup: _Call) -> str | None:
+def _least_price_unknown(setup: _PricedCall) -> str | None:
     if setup.allowance.max_cost is None:
         return None
     for target, tariff in zip(setup.targets, setup.allowance.tariffs, strict=False):

@@ -124,8 +124,14 @@ def test_the_result_gives_the_default_tolerance_that_it_met(method):
 def test_a_learner_is_given_no_way_to_a_mean():
     def prying(arms, goal, rng):
         public = {name for name in dir(arms) if not name.startswith("_")}
-        of_spending = {"batches", "deepest", "pass_over_stored"}
-        assert public == of_spending | {name for name in dir(Arms) if not name.startswith("_")}
+        for_the_session = {
+            "add_arm",
+            "batches",
+            "deepest",
+            "keep_to_plain_runs",
+            "pass_over_stored",
+        }
+        assert public == for_the_session | {name for name in dir(Arms) if not name.startswith("_")}
         yield qlearn.Standing(np.array([0.0, 1]), np.zeros(2), np.ones(2), "separated")
 
     assert run([0.9, 0.1], method=prying).arm == 1
