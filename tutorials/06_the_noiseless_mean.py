@@ -110,7 +110,8 @@ for answer in on_device, noiseless:
 # We set `twirl=False` only to keep the simulation short, knowing that this device only
 # depolarises. On hardware, leave it on. A coherent error adds the same small rotation in every
 # pass, and so passes for a change of $\theta$. Twirling surrounds each two-qubit gate with random
-# Pauli gates that cancel in the ideal circuit. The error then has a random sign, and shows as decay.
+# Pauli gates that cancel in the ideal circuit. The error then has a random sign, and shows as
+# decay.
 #
 # A race stops as soon as the order is clear, so for the picture we estimate each mean on its own.
 
