@@ -27,7 +27,10 @@ def formula_seconds(backend, circuits, shots, rep_delay=None):
     from qiskit.transpiler import PassManager
     from qiskit.transpiler.passes import ALAPScheduleAnalysis, PadDelay, TimeUnitConversion
 
-    target = backend.target
+    target, circuits = backend.target, [each.copy() for each in circuits]
+    for each in circuits:
+        # Qiskit schedules no condition, and IBM states no time for one.
+        each.data = [step for step in each.data if step.name != "if_else"]
     passes = (TimeUnitConversion, ALAPScheduleAnalysis, PadDelay)
     scheduled = PassManager([each(target=target) for each in passes]).run(circuits, num_processes=1)
     reset = target["reset"][(0,)] if "reset" in target else None

@@ -3,6 +3,7 @@
 import numpy as np
 import pennylane as qml
 import pytest
+from ibm_stand_in import IBMService
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, qasm3, transpile
 from qiskit.circuit.classical import expr
 from qiskit.providers.fake_provider import GenericBackendV2
@@ -229,6 +230,19 @@ def test_a_noisy_backend_runs_it_as_it_would_the_authors_own():
 )
 def test_openqasm(text, options, expected):
     assert mean(Oracle.from_qasm(text, **options)) == pytest.approx(expected)
+
+
+@needs("qiskit_ibm_runtime")
+@pytest.mark.filterwarnings("ignore")
+def test_ibm_runs_it_and_refuses_a_channel(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    service, options = IBMService().install(monkeypatch), {"device": "ibm.hardware", "max_cost": 50}
+    with pytest.raises(InputError, match="a noise channel"):
+        qlearn.estimate(Oracle(damped, flag="a"), **options)
+    assert not service.jobs
+    oracle = Oracle(teleport, good=["11"], wires=["m1", 2])
+    lower, upper = qlearn.estimate(oracle, 0.05, 1e-6, **options).interval
+    assert lower <= SENT / 2 <= upper
 
 
 def test_a_switch():

@@ -1,7 +1,7 @@
 """How circuits reach a PennyLane device. A plugin's own file overrides what it does otherwise."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from numbers import Integral
@@ -142,6 +142,11 @@ class Driver:
     def duration(self, task: Task) -> float | None:
         """The seconds of machine time for one shot, or None if unknown. This must not connect."""
         return None
+
+    @property
+    def non_unitary(self) -> Collection[str]:
+        """What it runs besides unitary gates, in the words of `qlearn.circuits.dynamic`."""
+        return ()
 
     @property
     def interleaves(self) -> bool:

@@ -75,7 +75,7 @@ class Target:
     def require(self, needs: Sequence[str]) -> None:
         """Refuse a circuit that has something besides unitary gates which the device cannot run."""
         with self._failures("Cannot open"):
-            runs = getattr(self.driver, "non_unitary", ()) if needs else ()
+            runs = self.driver.non_unitary if needs else ()
         if missing := [each for each in needs if each not in runs]:
             remedy = "default.mixed" if CHANNEL in missing else "lightning.qubit, an IBM machine"
             raise InputError(

@@ -4,7 +4,6 @@ See "What is in reach" in docs/theory/mitigation.md.
 """
 
 import numpy as np
-from scipy.optimize import LinearConstraint, milp
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats
 from qlearn.methods.mitigated import model
@@ -57,5 +56,8 @@ def _hidden(point: Hypotheses, levels: Floats, depths: Depths, turn: float, blur
     slopes = np.vstack([rival - true, (faster - rival) / _DECAY_STEP, skewed - rival, by_level])
     lowest = np.r_[0, -1, 0, 0, (LOWEST_LEVELS - levels).ravel()]
     highest = np.r_[100, 1, 1, 1, (HIGHEST_LEVELS - levels).ravel()]
+    # Imported here, so that only runs that need it hold it in memory.
+    from scipy.optimize import LinearConstraint, milp
+
     limits = LinearConstraint((slopes / blur).T, -1, 1)
     return float(milp(-np.eye(12)[0], bounds=(lowest, highest), constraints=limits).x[0])
