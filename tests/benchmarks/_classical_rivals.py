@@ -6,7 +6,8 @@ threshold ln((1 + ln t)/δ), which has no proof. Arrays have a row for each run.
 """
 
 import numpy as np
-from scipy.special import rel_entr
+from scipy.optimize import minimize
+from scipy.special import logsumexp, rel_entr
 
 # A step adds this share of the queries so far, and one at least.
 _STEP = 0.002
@@ -98,3 +99,21 @@ def _raced(means, delta, rng, choose):
         wins[rows, arm] += rng.binomial(step, means[live, arm])
         pulls[rows, arm] += step
         live, wins, pulls = live[goes_on], wins[goes_on], pulls[goes_on]
+
+
+def top_lower_bound(means, m, delta):
+    """`lower_bound` for the top m of one instance: the fewest shots that settle every pair."""
+    means = np.sort(means)[::-1]
+    top, rest = means[:m, None], means[m:]
+
+    def surplus(log_shots):
+        own, theirs = np.exp(log_shots[:m, None]), np.exp(log_shots[m:])
+        pooled = (own * top + theirs * rest) / (own + theirs)
+        return np.log(own * kl(top, pooled) + theirs * kl(rest, pooled)).ravel()
+
+    start = np.zeros(len(means))
+    found = minimize(
+        logsumexp, start - surplus(start).min(), constraints={"type": "ineq", "fun": surplus}
+    )
+    assert found.success
+    return kl(delta, 1 - delta) * np.exp(found.fun)
