@@ -18,6 +18,7 @@ from .api.paid_jobs import cancel as cancel
 from .api.paid_jobs import load_journal as load_journal
 from .api.race import Race as Race
 from .api.race import RaceResult as RaceResult
+from .api.race import ThresholdRaceResult as ThresholdRaceResult
 from .api.worth_it import Worth as Worth
 from .api.worth_it import worth_it as worth_it
 from .arms.oracle import Oracle as Oracle

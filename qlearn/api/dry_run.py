@@ -32,6 +32,7 @@ from qlearn.questions.ranking import Rank
 from qlearn.questions.selection import Selection
 from qlearn.questions.session import Setup
 from qlearn.questions.simulated_run import SimulatedRun, for_prices, simulate_run
+from qlearn.questions.threshold import Thresholding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,6 +76,7 @@ class DryRun(Result):
         first_round: The `Cost` of the first round, which depends on no outcome.
         whole_run: The `Cost` of the median of five simulated runs. None for arms without a `gap`.
         gap: The gap that was simulated.
+        threshold: The threshold, if that was the question.
         is_simulated: Whether the oracle of an estimate was simulated for its mean and variance.
         other_end: For an estimate whose cost follows these, the `Cost` at the far end of its range:
             at a mean of ½ if the oracle was simulated, and else at a mean of 0 or with no variance.
@@ -106,6 +108,7 @@ class DryRun(Result):
     has_rewards: bool
     decay: float | None = None
     no_claim: float = 0.0
+    threshold: float | None = None
     notes: tuple[str, ...] = ()
     is_simulated: bool = False
     other_end: Cost | None = None
@@ -147,8 +150,13 @@ class DryRun(Result):
     def _notes(self) -> list[str]:
         notes = []
         if self.whole_run is None:
-            notes.append("Give a gap between the best arm and the rest, to cost the whole run.")
-        elif self.gap is not None and not self.has_rewards:
+            sides = (
+                "the best arm and the rest"
+                if self.threshold is None
+                else "a mean and the threshold"
+            )
+            notes.append(f"Give a gap between {sides}, to cost the whole run.")
+        elif self.gap is not None and self.threshold is None and not self.has_rewards:
             notes.append("The means are taken to lie near ½. Near 0 or 1, this gap costs less.")
         if self.fixed_job and self.gap is not None:
             notes.append(
@@ -197,6 +205,7 @@ def dry_run(
     rank: Rank = "highest",
     epsilon: float | None = None,
     relative: float | None = None,
+    threshold: float | None = None,
     delta: float = 0.05,
     method: str | Identifier | Estimator = "auto",
     estimator: str | Estimator = "auto",
@@ -213,7 +222,7 @@ def dry_run(
     tariff: TariffLike = None,
     max_cost: float | None = None,
 ) -> DryRun:
-    """The cost of `top_arms` on these arms, or of `estimate` on a single oracle.
+    """The cost of `top_arms` or `threshold` on these arms, or of `estimate` on a single oracle.
 
     No device is opened. The method is simulated under the device's limits and prices. An estimate
     gets the oracle's own mean and variance, if they are quick to simulate. Otherwise outcomes are
@@ -224,6 +233,8 @@ def dry_run(
         gap: Simulate a whole run in which all other arms trail the top `m` by this much. Without
             it, only the first round of an identification is known.
         epsilon, relative: For one oracle, the largest error, as for `estimate`.
+        threshold: Cost the call `threshold`, for one oracle or many. `gap` is then each mean's
+            distance from it, on the side towards ½, which is the dearer.
         two_qubit_error: With `mitigate`, the error to assume for a two-qubit gate, by default
             0.003. A one-qubit gate has a tenth of it.
 
@@ -246,7 +257,12 @@ def dry_run(
         raise InputError('"exact" runs no circuits, so it has no cost. Name a device or a tariff.')
     if two_qubit_error is not None and not options.mitigate:
         raise InputError("two_qubit_error only has a meaning with mitigate. Leave it out.")
-    task: Estimation | Selection | MitigatedQuestion
+    task: Estimation | Selection | Thresholding | MitigatedQuestion
+    if threshold is not None and (epsilon, relative, estimator) != (None, None, "auto"):
+        raise InputError(
+            "A threshold makes no estimate. Leave out epsilon, relative and estimator."
+        )
+    is_single &= threshold is None
     # Where magnitudes are ranked, a reward of zero lies at ½.
     means, batch = np.full(len(setup.arms), 0.75 if setup.ranking.is_signed else 0.5), []
     if is_single and (rank, gap, m, tolerance, estimator) != ("highest", None, 1, None, "auto"):
@@ -261,7 +277,15 @@ def dry_run(
     if gap is not None:
         half = min(setup.arm_set.precision("gap", gap) / 2, 1 - means[0])
         means += np.where(np.arange(len(means)) < checks.count("m", m), half, -half)
-    if is_single:
+    if threshold is not None:
+        task = Thresholding(setup, threshold, delta, tolerance, cast(str, method), m)
+        distance = 0.0 if gap is None else setup.arm_set.precision("gap", gap)
+        means[:] = np.clip(
+            task.goal.threshold + np.copysign(distance, 0.5 - task.goal.threshold), 0, 1
+        )
+        if gap is not None:
+            batch = FixedJob(for_prices(setup)).to_place(means[0], task.goal)
+    elif is_single:
         task = estimation(setup, epsilon, relative, delta, method)
     elif options.mitigate:
         task = MitigatedSelection(setup, m, delta, method, estimator, tolerance)
@@ -314,6 +338,7 @@ def dry_run(
         first_round=_cost(first, setup),
         whole_run=whole,
         gap=gap,
+        threshold=threshold,
         fixed_job=fixed,
         unit=setup.allowance.unit or "",
         cut_short=cut_short,

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.measurements import Request
-from qlearn.base.protocols import Arms, Goal, Tolerance
+from qlearn.base.protocols import Arms, Cutoff, Goal, Tolerance
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.values import ValueModel
 from qlearn.questions.simulated_run import plain_runs
@@ -63,6 +63,15 @@ class FixedJob:
             # A reward's variance does not follow from its mean, so only the gaps count.
             means = np.clip(means - np.sort(means)[-goal.m - 1 :][:2].mean() + 0.5, 0, 1)
         return self.as_precise_as(shots_to_certify(means, goal.m, goal.delta, goal.tolerance))
+
+    def to_place(self, mean: float, cutoff: Cutoff) -> list[Request]:
+        """The same for a two-sided test of each arm, if all have this mean, against a threshold."""
+        means = np.array([mean, cutoff.threshold, cutoff.low, cutoff.high])
+        # With n shots, an angle has the variance 1/4n, as has the mean of a fair coin.
+        own, threshold, low, high = means if self._model else angle_of(means)
+        gap = max(abs(own - threshold), min(own - low, high - own))
+        needed = -ndtri(np.array([cutoff.delta / 2, 1 - POWER]) / len(self._arms)).sum()
+        return self.as_precise_as(math.ceil((needed / (2 * gap)) ** 2))
 
     def as_precise_as(self, shots: int) -> list[Request]:
         """So many plain runs of each arm. Rewards get the precision of so many fair coins."""

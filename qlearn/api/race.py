@@ -23,17 +23,19 @@ from qlearn.api.race_repeats import Repeats
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
 from qlearn.base.io.tables import listed
-from qlearn.base.protocols import Arms, Goal, Job
+from qlearn.base.protocols import Arms, Cutoff, Goal, Job
 from qlearn.base.tariff import amount
 from qlearn.base.text import arm_label, printable
 from qlearn.base.views import mirrored_counts
 from qlearn.execution.allowance import DEAR_JOBS, checked_tariff
 from qlearn.methods.paired import race as paired
+from qlearn.methods.paired.threshold import plain_test
 from qlearn.questions.options import Options, TariffLike
 from qlearn.questions.ranking import Rank, Ranking
-from qlearn.questions.results import Identification
+from qlearn.questions.results import Identification, Run
 from qlearn.questions.selection import History, Selection, conclusion
 from qlearn.questions.session import Setup
+from qlearn.questions.threshold import Thresholding, ThresholdResult
 
 if TYPE_CHECKING:
     from pennylane.tape import QuantumScript
@@ -45,7 +47,21 @@ _CIRCUITS_SHOWN = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class RaceResult(Identification):
+class _WithNextJob(Run):
+    next_job: dict[Hashable, int]
+    next_cost: float | None
+
+    def footer(self) -> list[str]:
+        if not self.next_job:
+            return super().footer()
+        price = "" if self.next_cost is None else f", at {amount(self.next_cost, self.unit)}"
+        each = [f"{shots:,} for {arm_label(key)}" for key, shots in self.next_job.items()]
+        shots = listed(each, _CIRCUITS_SHOWN)
+        return [printable(f"Shots of the next job{price}: {shots}."), *super().footer()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaceResult(_WithNextJob, Identification):
     """An `Identification` from the jobs told so far. Until they suffice, it is "undecided".
 
     Attributes:
@@ -59,28 +75,34 @@ class RaceResult(Identification):
         ('undecided', ['a', 'b'])
     """
 
-    next_job: dict[Hashable, int]
-    next_cost: float | None
-
     def table(self) -> list[tuple[str, ...]]:
         marks = {"chosen": "leading"} if self.status == "undecided" else {}
         return [(name, marks.get(mark, mark), *rest) for name, mark, *rest in super().table()]
 
-    def footer(self) -> list[str]:
-        if not self.next_job:
-            return super().footer()
-        price = "" if self.next_cost is None else f", at {amount(self.next_cost, self.unit)}"
-        each = [f"{shots:,} for {arm_label(key)}" for key, shots in self.next_job.items()]
-        shots = listed(each, _CIRCUITS_SHOWN)
-        return [printable(f"Shots of the next job{price}: {shots}."), *super().footer()]
+
+@dataclass(frozen=True, kw_only=True)
+class ThresholdRaceResult(_WithNextJob, ThresholdResult):
+    """A `ThresholdResult` from the jobs told so far. Until they suffice, it is "undecided".
+
+    Attributes:
+        next_job, next_cost: As in a `RaceResult`.
+
+    Example:
+        >>> race = qlearn.Race(["a", "b"], threshold=0.9)
+        >>> race.tell({"a": (990, 1000), "b": (905, 1000)})
+        >>> race.result.above, list(race.result.next_job)
+        (('a',), ['b'])
+    """
 
 
 class _Evidence:
     """Everything that is worked out from a race's jobs."""
 
-    def __init__(self, arms: Arms, goal: Goal, ranking: Ranking, is_priced: bool) -> None:
+    def __init__(self, arms: Arms, goal: Goal | Cutoff, ranking: Ranking, is_priced: bool) -> None:
         self._arms, self._is_mirrored = arms, ranking.mirrored
-        self.race = paired.identify(arms, goal)
+        self.race = (
+            plain_test(arms, goal) if isinstance(goal, Cutoff) else paired.identify(arms, goal)
+        )
         self.history, self.repeats = History(ranking, is_priced), Repeats()
         self.shots, self.cost, self.device_jobs = Counter[int](), 0.0, 0
         #: How often `add` has begun, whether or not it ended.
@@ -120,6 +142,8 @@ class Race:
         rank: Which means are the best: the "highest", the "lowest", or the largest in "magnitude".
         reward_range: For names whose shots have values: the lowest and the highest that a shot
             could ever have. You then tell each arm's values.
+        threshold: Ask which arms are above this number and which below, as `threshold` does with
+            plain runs. One arm is then enough, and `m` and `rank` have no meaning.
 
     Raises:
         InputError: An argument cannot be used.
@@ -144,6 +168,7 @@ class Race:
         *,
         rank: Rank = "highest",
         reward_range: tuple[float, float] | None = None,
+        threshold: float | None = None,
     ) -> None:
         self._given, arm_set = names_or_oracles(arms, reward_range)
         has_oracles = has_circuits(arm_set)
@@ -161,15 +186,20 @@ class Race:
         ledger, rng = allowance.ledger(len(arm_set.names)), np.random.default_rng(0)
         self._arms = setup.ranking.view(setup.handle(UsersJobs(setup), ledger, rng, allowance))
         self._setup, self._unit = setup, allowance.unit
-        self._goal = Selection(setup, m, delta, "paired", "auto", tolerance).goal
+        self._question: Selection | Thresholding
+        if threshold is None:
+            self._question = Selection(setup, m, delta, "paired", "auto", tolerance)
+        else:
+            self._question = Thresholding(setup, threshold, delta, tolerance, "classical", m)
         #: The record of the race: each job under its id, or under its place if it has none.
         self._jobs: dict[str | int, Told] = {}
         self._lock = threading.RLock()
         self._cached = self._replayed()
         self._circuits = Circuits(setup, self._cached.race.circuits)
         self._settings = {
-            "m": self._goal.m,
-            "delta": self._goal.delta,
+            "m": int(m),
+            "delta": self._question.goal.delta,
+            "threshold": None if threshold is None else float(threshold),
             "tolerance": None if tolerance is None else float(tolerance),
             "tariff": prices and asdict(prices),
             "rank": setup.ranking.rank,
@@ -181,10 +211,10 @@ class Race:
     def done(self) -> bool:
         """Whether the jobs so far decide the race."""
         with self._lock:
-            return self._evidence.race.decision.status is not None
+            return self._evidence.race.standing().status is not None
 
     @property
-    def result(self) -> RaceResult:
+    def result(self) -> RaceResult | ThresholdRaceResult:
         """What the jobs so far show. You may look at it as often as you like."""
         with self._lock:
             return self._result(self._evidence)
@@ -298,7 +328,7 @@ class Race:
     def __repr__(self) -> str:
         with self._lock:
             arms, jobs = len(self._setup.arm_set.names), len(self._jobs)
-            status = self._evidence.race.decision.status or "undecided"
+            status = self._evidence.race.standing().status or "undecided"
         return f"<Race of {arms:,} arms, {status} after {jobs:,} job{'s' * (jobs != 1)}>"
 
     @property
@@ -321,23 +351,33 @@ class Race:
         return max(map(self._evidence.repeats.copies, readings))
 
     def _replayed(self) -> _Evidence:
-        evidence = _Evidence(self._arms, self._goal, self._setup.ranking, self._unit is not None)
+        evidence = _Evidence(
+            self._arms, self._question.goal, self._setup.ranking, self._unit is not None
+        )
         for job in self._jobs.values():
             evidence.add(job)
         return evidence
 
-    def _result(self, evidence: _Evidence) -> RaceResult:
+    def _result(self, evidence: _Evidence) -> RaceResult | ThresholdRaceResult:
         standing, shots = evidence.race.standing(), evidence.shots.total()
         standing = replace(standing, status=standing.status or "undecided")
-        rounds = evidence.history.ending_with(standing, shots, evidence.cost)
+        kind: type[RaceResult | ThresholdRaceResult]
+        if isinstance(question := self._question, Thresholding):
+            kind, found = ThresholdRaceResult, question.conclusion(standing, "undecided")
+        else:
+            rounds = evidence.history.ending_with(standing, shots, evidence.cost)
+            kind, found = (
+                RaceResult,
+                conclusion(standing, rounds, question.goal, self._setup.ranking),
+            )
         next_job, is_priced = self.ask(), self._unit is not None
         next_cost = self._arms.price(self._circuits.requests(next_job)) if next_job else 0.0
-        return RaceResult(
-            **conclusion(standing, rounds, self._goal, self._setup.ranking),
+        return kind(
+            **found,
             queries_per_arm={
                 name: evidence.shots[arm] for arm, name in enumerate(self._setup.arm_set.names)
             },
-            method="paired",
+            method=question.method.name,
             queries=shots,
             shots=shots,
             batches=len(self._jobs),

@@ -1,4 +1,4 @@
-"""Tables of counts that were observed, which `best-arm` takes as data."""
+"""Tables of counts that were observed, which `best-arm` and `threshold` take as data."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +12,21 @@ from qlearn.base.io.tables import is_table
 from qlearn.cli.inputs import unread_note
 
 if TYPE_CHECKING:
-    from qlearn.api.race import RaceResult
+    from qlearn.api.race import RaceResult, ThresholdRaceResult
 
-# The options of `best-arm` that mean something where nothing is run.
+# The options that mean something where nothing is run.
 _READING = ("sources", "column", "skip")
-_OPTIONS = (*_READING, "rank", "top", "delta", "tolerance", "tariff", "as_json", "plot")
+_OPTIONS = (
+    *_READING,
+    "rank",
+    "top",
+    "delta",
+    "tolerance",
+    "tariff",
+    "as_json",
+    "plot",
+    "threshold",
+)
 # A false alarm stops a command and not a program, so it may be likelier than in a `Race`.
 _FALSE_ALARMS = 0.01
 _NEXT = (
@@ -32,7 +42,7 @@ _FROM_RATES = "The successes were worked out from each row's shots and rate, tak
 
 def race_so_far(
     context: typer.Context, sources: list[str], column: str | None, skip: list[str], **settings: Any
-) -> "RaceResult":
+) -> "RaceResult | ThresholdRaceResult":
     """The race so far. A table holds one job, or one for each entry of its column "job"."""
     from qlearn.api.race import Race
 
@@ -55,7 +65,7 @@ def race_so_far(
         race.tell(job.counts, job_id=str(number))
     notes = (_FROM_RATES,) * observed.from_rates + unread_note(observed.unread)
     notes += (_NEXT,) * (not race.done)
-    if lone := sum(len(job.counts) == 1 for job in jobs):
+    if "threshold" not in settings and (lone := sum(len(job.counts) == 1 for job in jobs)):
         notes += (_LONE.format(lone, len(jobs)),)
     result = race.result
     quantity = observed.heading if observed.from_rates else f"rate of {observed.heading}"

@@ -131,7 +131,7 @@ def threshold(
     progress: Progress = None,
     shortcut: bool = True,
 ) -> ThresholdResult:
-    """Say which arms are above `threshold` and which below, and err with probability `delta`.
+    """Say which arms are above `threshold` and which below, with confidence 1 − `delta`.
 
     Each arm is measured only until its side is known, so those far from the threshold cost little.
 
@@ -175,14 +175,17 @@ class Thresholding(Question[ThresholdResult]):
         delta: float,
         tolerance: float | None,
         method: str | Callable[..., loop.Method],
+        m: int = 1,
     ) -> None:
         if setup.options.mitigate:
             raise InputError(
                 "A threshold cannot be tested with mitigate. Leave that out for the mean on the "
                 "device, or compare the threshold with the interval of estimate with mitigate."
             )
-        if setup.ranking.rank != "highest":
-            raise InputError("A threshold gives both sides, and ranks nothing. Leave out rank.")
+        if (setup.ranking.rank, m) != ("highest", 1):
+            raise InputError(
+                "A threshold gives both sides, and ranks nothing. Leave out rank and m."
+            )
         self.setup, arm_set = setup, setup.arm_set
         self._threshold = checks.number("threshold", threshold, *arm_set.scale)
         mean, sides = (self._threshold - arm_set.scale[0]) / arm_set.span, np.array([-1, 1])
@@ -194,13 +197,13 @@ class Thresholding(Question[ThresholdResult]):
         else:
             ends = mean_of(angle_of(mean) + sides * Tolerance.size)
         low, high = ends.clip(0, 1).tolist()
-        self.cutoff = Cutoff(mean, low, high, checks.delta(delta))
+        self.goal = Cutoff(mean, low, high, checks.delta(delta))
         self._tolerance = None if tolerance is None else float(tolerance)
         self.method = THRESHOLDS.choose(method, _default_method(setup), setup.noise)
 
     @property
     def settings(self) -> dict[str, Any]:
-        delta = self.cutoff.delta
+        delta = self.goal.delta
         return {"threshold": self._threshold, "delta": delta, "tolerance": self._tolerance}
 
     def run(self, arms: Arms, rng: np.random.Generator) -> None:
@@ -217,15 +220,15 @@ class Thresholding(Question[ThresholdResult]):
 
     def conclusion(self, standing: Standing, if_open: Status) -> dict[str, Any]:
         """A standing's intervals, as the fields of a `ThresholdResult` in the user's terms."""
-        arm_set, (mean, low, high, delta) = self.setup.arm_set, self.cutoff
-        verdicts = self.cutoff.verdicts(standing.lower, standing.upper)
+        arm_set, (mean, low, high, delta) = self.setup.arm_set, self.goal
+        verdicts = self.goal.verdicts(standing.lower, standing.upper)
         values, *ends = arm_set.in_units([standing.values, standing.lower, standing.upper]).tolist()
         return {
             **{
                 each: tuple(arm_set.names[arm] for arm in np.flatnonzero(verdicts == each))
                 for each in _VERDICTS
             },
-            "status": self.cutoff.status(standing.lower, standing.upper) or if_open,
+            "status": self.goal.status(standing.lower, standing.upper) or if_open,
             "threshold": self._threshold,
             "tolerance": self._tolerance or arm_set.span * max(high - mean, mean - low),
             "delta": delta,
@@ -234,7 +237,7 @@ class Thresholding(Question[ThresholdResult]):
         }
 
     def _last_standing(self, arms: Arms, rng: np.random.Generator) -> Standing:
-        method = self.method.function(arms, self.cutoff, rng)
+        method = self.method.function(arms, self.goal, rng)
         if not isinstance(method, loop.Method):
             raise InputError(f"A method for a threshold must be a qlearn.Method, not {method!r}.")
         return deque(loop.run(method, arms, resumes=True), maxlen=1)[0]
