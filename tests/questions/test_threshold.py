@@ -149,5 +149,5 @@ def test_a_dry_run_costs_the_gap():
 def test_a_study_scores_the_verdicts():
     study = {"kind": "threshold", "instances": [[0.2, 0.8]], "methods": ["auto", "classical"]}
     study |= {"trials": 2, "settings": {"threshold": 0.5, "delta": 1e-4}}
-    rows = qlearn.run_study(study, workers=0).rows
+    rows = qlearn.run_study(study, workers=0).rows()
     assert [(row["correct"], row["above"]) for row in rows] == [(True, "1")] * 4
