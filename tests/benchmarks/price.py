@@ -1,6 +1,6 @@
 """The price of one answer by `paired`, and its errors under drift.
 
-Name the tables to print: instances, random, top, drift, within. By default, all.
+Name the tables to print: instances, random, top, bound, drift, within. By default, all.
 
 The rival is release 0.1.0's default, which is `top-two` with no tariff. It is billed one job for
 each batch, although that release sent most providers a job for each circuit, and it is held to no
@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from _classical_rivals import top_lower_bound
 from _runs import header, random_means, row
 
 import qlearn
@@ -128,6 +129,18 @@ def top():
     _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 40)
 
 
+def bound(runs=50):
+    header("Top 3 of 10", "Shots over the lower bound")
+    for name, instance in {
+        "Evenly from 0.7 to 0.25": np.linspace(0.7, 0.25, 10),
+        "Random, near ½": random_means(10, 0.5, 3),
+        "Three at 0.55, seven at 0.45": [0.55] * 3 + [0.45] * 7,
+    }.items():
+        drawn = (instance(rng) if callable(instance) else instance for rng in generators(runs))
+        least = [top_lower_bound(means, 3, 0.05) for means in drawn]
+        row(name, with_error(sample(instance, runs, 3)[1] / least))
+
+
 def drift(runs=200):
     header("Drift", "`paired`, IBM", "`paired`, no tariff", "`top-two`")
     for name, law in DRIFTS.items():
@@ -166,7 +179,7 @@ def within(runs=100, priced_as=("Garnet", "IBM")):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (instances, random, top, drift, within)}
+    tables = {table.__name__: table for table in (instances, random, top, bound, drift, within)}
     for title in sys.argv[1:] or tables:
         tables[title]()
         print()

@@ -11,10 +11,11 @@ Ramdas, Grünwald, Vovk and Shafer, arXiv:2210.01948.
 
 import math
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import comb, log_ndtr
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import TooLargeError
@@ -24,6 +25,10 @@ from qlearn.base.protocols import Status
 _STAKE_RATIO = 1.5
 # The top m of K arms take m(K − m) e-processes, and this many take a minute or two.
 _MOST_PAIRS = 10**6
+# Up to this many sets of m arms each get an e-process. The pairs then keep this share of δ.
+_MOST_SETS, _PAIRS_SHARE = 2000, 0.2
+# The most that a logarithm may be, where a product of two exponentials must not overflow.
+_LARGEST_LOG = 300.0
 
 # Tuned on random instances. The guarantee depends on none of them.
 _OPPONENT_FOCUS = 3.0  # how fast an opponent's weight falls as it trails the leader
@@ -140,6 +145,12 @@ class StoppingRule:
         # Only the best arm's e-process can cause an error. For m > 1, δ is split among the pairs
         # of one top arm and one other ("The top m").
         self.threshold = math.log((1 if m == 1 else m * (arms - m)) / delta)
+        #: A row for each set of m arms, true at its members, and the log e-process against it.
+        self._sets = np.zeros((0, arms), dtype=bool)
+        if m > 1 and not signed and comb(arms, m) <= _MOST_SETS:
+            sets = combinations(range(arms), m)
+            self._sets = np.array([np.isin(np.arange(arms), each) for each in sets])
+        self._against_sets = np.zeros(len(self._sets))
         self._rounds: list[_Round] = []
         self._processes: dict[tuple[int, float], _Process] = {}
         self._is_leader, self._was_out = np.zeros((2, arms), dtype=bool)
@@ -151,6 +162,8 @@ class StoppingRule:
             played = _Round(job, self._tolerance, self._deficits[job.arms])
             if self._m == 1:
                 self._mix_opponents(played)
+            elif len(self._sets):
+                self._mix_pairs(played)
             self._rounds.append(played)
 
     def decide(self, estimates: Estimates, tolerance: float, flipping: Indices) -> PairedDecision:
@@ -170,7 +183,7 @@ class StoppingRule:
         is_unbeaten, weakest = np.zeros(self._count, dtype=bool), np.full(self._count, np.inf)
         is_out = np.ones(self._count, dtype=bool)
         for leader in leaders.tolist():
-            log_e, gap = self._log_e(leader, 0.0), scores[leader] - scores
+            log_e, gap = self._evidence(leader, 0.0), scores[leader] - scores
             is_out &= log_e >= self.threshold
             is_open = (log_e < self.threshold) & ~self._is_leader
             if self._signed:
@@ -178,7 +191,7 @@ class StoppingRule:
             is_unbeaten |= is_open
             is_near = is_open & (gap <= self._tie_reach * tolerance)
             if is_near.any():
-                log_e = np.where(is_near, self._log_e(leader, tolerance), log_e)
+                log_e = np.where(is_near, self._evidence(leader, tolerance), log_e)
                 gap += tolerance * is_near
             weakest = np.minimum(weakest, log_e)
             rivals = np.flatnonzero(is_open & (log_e < self.threshold))
@@ -226,6 +239,18 @@ class StoppingRule:
     def _favoured(self, scores: Floats) -> Floats:
         """Scores with hysteresis. A tie is tested for one leader, so a change of it costs shots."""
         return scores + _HEAD_START * self._tolerance * self._is_leader
+
+    def _evidence(self, leader: int, shift: float) -> Floats:
+        """`_log_e`, together with the least evidence against a set that has j and not `leader`."""
+        log_e = self._log_e(leader, shift)
+        if not len(self._sets):
+            return log_e
+        lacks = ~self._sets[:, leader]
+        least = np.where(self._sets[lacks], self._against_sets[lacks, None], np.inf).min(axis=0)
+        least[leader] = -np.inf
+        # The threshold counts a union over the pairs, which the sets do not pay.
+        weight = (1 - _PAIRS_SHARE) * self._m * (self._count - self._m)
+        return np.logaddexp(log_e + math.log(_PAIRS_SHARE), least + math.log(weight))
 
     def _log_e(self, opponent: int, shift: float) -> Floats:
         """For each arm j, ln of the e-process against μⱼ ≥ μ(opponent) + shift.
@@ -285,6 +310,24 @@ class StoppingRule:
         played.stakes[first] = self._stake_weights(played, second, handicaps)[first]
         played.stakes -= totals[:, None]
         played.log_e = _log_sum(played.stakes + job.log_e(kept, weights[kept]))
+
+    def _mix_pairs(self, played: _Round) -> None:
+        """Σ qᵢⱼ eᵢⱼ / Σ qᵢⱼ for each set, over i outside it and j inside. See "The top m".
+
+        qᵢⱼ grows with the lead of i over j in earlier jobs, in standard errors.
+        """
+        arms, before = played.job.arms, played.job.before
+        log_e = np.array([self._increment(played, arm, 0.0) for arm in arms])
+        factors = _RESERVE + (1 - _RESERVE) * np.exp(log_e.clip(max=_LARGEST_LOG))
+        errors = np.sqrt([before.variances(arm, arms) for arm in arms])
+        leads = np.subtract.outer(before.scores[arms], before.scores[arms]) / errors
+        weights = np.exp(np.clip(_OPPONENT_FOCUS * leads, -_LARGEST_LOG, _LARGEST_LOG))
+        inside = self._sets[:, arms]
+        mixed, total = (
+            (~inside @ each * inside).sum(axis=1) for each in (weights * factors, weights)
+        )
+        has_pair = total > 0
+        self._against_sets[has_pair] += np.log(mixed[has_pair] / total[has_pair])
 
     def _stake_weights(
         self, played: _Round, opponent: int, handicaps: Floats | float = 0.0

@@ -66,6 +66,39 @@ def test_a_jobs_factor_against_a_best_arm_has_a_mean_of_at_most_one(m, shift):
     assert mean_factor([0.9, 0.8, 0.2]) > 1.3
 
 
+def test_a_jobs_factor_against_the_true_top_set_has_a_mean_of_at_most_one():
+    """An earlier job has made the set of arms 2 and 3 look the worst."""
+    shots, factors = (3, 2, 3, 2), {}
+    for successes in product(*(range(n + 1) for n in shots)):
+        model, rule = CountModel(4), StoppingRule(4, 2, 0.05)
+        told(rule, model, (7, 6, 4, 3), (9, 9, 9, 9))
+        before = rule._against_sets[-1]
+        told(rule, model, successes, shots)
+        factors[successes] = math.exp(rule._against_sets[-1] - before)
+
+    def mean_factor(means):
+        return binom.pmf(list(factors), shots, means).prod(axis=1) @ list(factors.values())
+
+    true_sets = [
+        means for means in product((0, 0.3, 0.7, 1), repeat=4) if max(means[:2]) <= min(means[2:])
+    ]
+    assert 0.98 < max(map(mean_factor, true_sets)) <= 1 + 1e-9
+    assert mean_factor([0.9, 0.8, 0.2, 0.1]) > 1.2
+
+
+def test_the_top_m_rarely_rules_out_a_true_arm_under_drift():
+    """All means are equal, so any fixed set is a true one. Each job has another level."""
+    runs, delta, wrong = 40, 0.1, 0
+    for rng in map(np.random.default_rng, range(runs)):
+        model, rule, is_wrong = CountModel(5), StoppingRule(5, 2, delta), False
+        for shots in rng.integers(20, 400, (5, 5)):
+            told(rule, model, rng.binomial(shots, rng.uniform(0.2, 0.8)), shots)
+            contenders = rule.decide(model.estimates, 1e-3, model.flipping).contenders
+            is_wrong |= not {0, 1} <= set(contenders)
+        wrong += is_wrong
+    assert wrong <= most_failures(runs, delta)
+
+
 def test_intervals_hold_at_all_times_for_the_average_of_moving_means():
     runs, failure, rng = 1000, 0.1, np.random.default_rng(0)
     chances = np.linspace(0.7, 0.2, 30)
