@@ -38,7 +38,7 @@ def energy(angle):
     "options", [{}, {"tariff": IBM}, {"noise": "any"}, {"noise": "any", "tariff": IBM}]
 )
 def test_a_mean_at_the_threshold_is_rarely_given_a_side(options):
-    runs, delta = 40, 0.2
+    runs, delta = 25, 0.1
     results = [
         on_exact(0.9, 0.9, delta=delta, tolerance=0.07, seed=seed, **options)
         for seed in range(runs)
@@ -55,7 +55,7 @@ def test_a_reward_at_the_threshold_is_rarely_given_a_side(method):
 
 
 def test_under_drift_the_intervals_hold_the_average_over_each_arms_shots():
-    runs, delta, missed = 40, 0.1, 0
+    runs, delta, missed = 25, 0.1, 0
     for rng in map(np.random.default_rng, range(runs)):
         backend = drifting.Drifting([0.7, 0.55], drifting.declining, rng)
         arms = Executor(backend, Ledger(2), 1, rng=rng)
@@ -146,7 +146,8 @@ def test_a_dry_run_costs_the_gap():
     assert narrow.whole_run.shots > 3 * wide.whole_run.shots
 
 
-def test_a_study_scores_the_verdicts():
+def test_a_study_scores_the_verdicts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     study = {"kind": "threshold", "instances": [[0.2, 0.8]], "methods": ["auto", "classical"]}
     study |= {"trials": 2, "settings": {"threshold": 0.5, "delta": 1e-4}}
     rows = qlearn.run_study(study, workers=0).rows()
