@@ -43,8 +43,8 @@ _UNEVEN = 0.3  # and for the luck of earlier bets, by this much if they had all 
 _OWN_LUCK = 0.2  # and for that of its own, unless it ends in an exact test
 _MOST_DOUBT = 10  # the factor by which a relative error's shots may be off, near a mean of 0
 _NEARLY = 0.98  # a job with this share of the last one's planned shots is the last
-_RANGE_SHOTS = 4.0  # a circuit has this many shots for each standard error in its range
-_FILLING = 0.04  # the share of a job that may go to give small groups a shot in every block
+_RANGE_SHOTS = 3.0  # a circuit has this many shots for each standard error in its range
+_FILLING = 0.04  # the share of a job that may go to more shots for small groups
 
 
 def exact_bounds(successes: int, shots: int, delta: float) -> tuple[float, float]:
@@ -251,10 +251,11 @@ class _Estimate(ABC):
         return last if saving <= fee + _NEGLIGIBLE * (taken + last) else min(size, last)
 
     def shared(self, size: float) -> Floats:
-        """Each circuit's part of a job. It has a shot for each block, where that costs little."""
+        """Each circuit's part of a job. Small groups get more, so that they cap no stake."""
         shots = self.shots_to(normal_information(self._delta, self._width))
-        least = min(BLOCKS, _FILLING * size / len(shots))
-        return np.asarray(np.maximum(size * (shots / shots.sum()), least) + TINY)
+        shots = size * (shots / shots.sum())
+        ample = np.minimum(np.maximum(BLOCKS, 3 * shots), _FILLING * size / len(shots))
+        return np.asarray(np.maximum(shots, ample) + TINY)
 
     def add(self, counts: Mapping[int, Counts], left: float) -> None:
         """Take in a job, after which the limits leave about `left` shots."""

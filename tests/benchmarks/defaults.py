@@ -76,9 +76,9 @@ KINDS = {
 }
 
 
-def tasks(runs, kinds, tariffs):
+def tasks(runs, kinds, noises, tariffs):
     header("Task", "Device", "Tariff", "Best named method", "auto / best")
-    for kind, noise, tariff in itertools.product(kinds, ("none", "any"), tariffs):
+    for kind, noise, tariff in itertools.product(kinds, noises, tariffs):
         task, plain, quantum = KINDS[kind]
         is_regret, costs = task is a_fixed_budget, {}
         for method in ["auto", *plain, *quantum * (noise == "none")]:
@@ -172,9 +172,10 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("table", choices=["tasks", "variance", "grid"])
 parser.add_argument("--runs", type=int, default=10)
 parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
+parser.add_argument("--noises", nargs="+", default=["none", "any"], choices=["none", "any"])
 parser.add_argument("--tariffs", nargs="+", default=["no", "IBM"], choices=list(TARIFFS))
 given = parser.parse_args()
 if given.table == "tasks":
-    tasks(given.runs, given.kinds, given.tariffs)
+    tasks(given.runs, given.kinds, given.noises, given.tariffs)
 else:
     {"variance": variance, "grid": grid}[given.table](given.runs)

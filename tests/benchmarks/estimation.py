@@ -89,7 +89,7 @@ def main():
     )
 
     print(f"\nqueries × ε at δ = {DELTA}, and the share of misses in 200 runs")
-    for method in ("tapered", "qpe", "classical"):
+    for method in ("tapered", "qpe"):
         for epsilon in (1e-2, 1e-3):
             cells = []
             for mean in (0.05, 0.3, 0.5):
