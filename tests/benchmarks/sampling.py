@@ -114,9 +114,23 @@ def classifiers():
         print(f"  {name} points: {np.mean([run.shots for run in runs]):,.0f} shots, {wrong} wrong")
 
 
+def errors(runs=100, delta=0.2):
+    """Close arms on shared points, each with its own pattern, in runs that a budget cuts short."""
+    rng, wrong, missed = np.random.default_rng(0), 0, 0
+    for seed in range(runs):
+        chances = rng.choice([0.1, 0.9], 8) + rng.uniform(-0.05, 0.05, (3, 8))
+        chances += (rng.permutation([0.002, 0, 0]) - chances.mean(axis=1) + chances.mean())[:, None]
+        means, arms = chances.mean(axis=1), list(map(Oracle.mixture, chances))
+        run = qlearn.best_arm(arms, delta, budget=10_000, device="exact", seed=seed)
+        wrong += means.argmax() not in run.contenders
+        missed += any(not low <= means[at] <= high for at, (low, high) in run.intervals.items())
+    print(f"{runs} runs at delta {delta}: best arm ruled out {wrong}, an interval missed {missed}")
+
+
 if __name__ == "__main__":
     for path in sys.argv[1:]:
         from_file(path)
     teleportation()
     stim_memory()
     classifiers()
+    errors()
