@@ -161,7 +161,7 @@ def threshold(
 def one_or_many(arms: Any) -> ArmSet:
     if isinstance(arms, StrongOracle):
         raise InputError("A threshold takes separate oracles. Give those, not a StrongOracle.")
-    is_many = isinstance(arms, Iterable) and getattr(arms, "ndim", 1)
+    is_many = isinstance(arms, Iterable) and getattr(arms, "ndim", None) != 0
     return as_arm_set(arms if is_many else [arms])
 
 
@@ -225,7 +225,7 @@ class Thresholding(Question[ThresholdResult]):
         values, *ends = arm_set.in_units([standing.values, standing.lower, standing.upper]).tolist()
         return {
             **{
-                each: tuple(arm_set.names[arm] for arm in np.flatnonzero(verdicts == each))
+                each: tuple(arm_set.names[arm] for arm in np.flatnonzero(verdicts == each).tolist())
                 for each in _VERDICTS
             },
             "status": self.goal.status(standing.lower, standing.upper) or if_open,
