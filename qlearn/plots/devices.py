@@ -35,10 +35,10 @@ def plot_dry_run(run: DryRun, ax: Axes | None = None) -> Axes:
         if cost.cost is not None:
             title = style.plain(f"{title}: {amount(cost.cost, run.unit)}")
         bars = ax.bar(places, heights, width, label=title, color=style.series(index)["color"])
-        ax.bar_label(bars, fmt="{:,.0f}", fontsize="x-small")
+        ax.bar_label(bars, fmt="{:,.0f}", fontsize="x-small", rotation=90, padding=2)
     ax.set_xticks(np.arange(4) + width / 2 * index, counts)
     ax.set_yscale("log")
-    ax.set_ylim(bottom=0.5)
+    ax.set_ylim(0.5, ax.get_ylim()[1] ** 1.25)
     ax.legend(frameon=False)
     return ax
 
