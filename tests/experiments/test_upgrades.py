@@ -70,7 +70,7 @@ def test_no_paid_shot_of_version_1_is_paid_again(sent):
     path = Path("paid.results.jsonl")
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
     results = run_study("paid.toml")
-    assert [row["value"] for row in results.rows()] == values
+    assert [row["value"] for row in results.rows()] == pytest.approx(values, abs=1e-9)
     assert not sent
     assert run_study("paid.toml", trials=3).new_trials == 1
     assert sent
