@@ -253,6 +253,6 @@ def test_a_journal_of_0_1_0_is_evidence_for_the_method_that_wrote_it(tmp_path):
     journal = shutil.copy(Path(__file__).parents[1] / "execution/wide_estimate_v1.jsonl", tmp_path)
     oracle = Oracle(lambda: [qml.RY(1.0, wire) for wire in range(12)], flag=0)
     assert qlearn.estimate(oracle, 1e-3, seed=0).method == "tapered"
-    result = qlearn.estimate(oracle, 1e-3, method="shallow", seed=0, journal=journal)
+    result = qlearn.estimate(oracle, 1e-3, seed=0, journal=journal)
     assert (result.method, result.status) == ("shallow", "complete")
     assert result.replayed_queries > 0
