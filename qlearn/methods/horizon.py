@@ -25,6 +25,7 @@ _LARGEST_LOSS = 0.8  # the share of the wealth that the worst possible shot may 
 _LEAST_AHEAD = 0.25  # the share of a job that stays ahead of it, if its variance proves low
 _OVERSHOOT = 0.04  # nats past a wealth of 1 to aim at, or small wins would never quite reach it
 _CELLS = 64  # at least so many cells of candidates span the reserve's half-width
+_EXACT_CELLS = 512  # more for an exact test, whose ends are rounded outwards to whole cells
 _MOST_SHUFFLED = 20_000  # more shots than this are dealt without listing them
 _PARTS = 4  # a block's terms are summed apart as large and small losses and wins
 _TINY = 1e-150
@@ -89,6 +90,7 @@ class HorizonInterval:
         self._reserve_levels = np.full((2, 1), math.log(_RESERVE * delta / 2))
         self._staked, self._reserve_staked = np.zeros((2, 2, 1))
         self._reserve_nats, self._planned_stake = -math.log(_RESERVE * delta / 2), 0.0
+        self._step = 1.0
 
     def information_to(self, centre: float, half_width: float) -> float:
         """1/variance of the further shots that would bring it to this, by the normal law."""
@@ -112,7 +114,7 @@ class HorizonInterval:
             ahead: The shots between this job and the horizon, as a multiple of its own.
             half_width: What the interval is to come to.
         """
-        blocks = self._with_reserve(strata, variance, half_width)
+        blocks = self._with_reserve(strata, variance, half_width, _CELLS)
         # The forecast learns from each block for the next ones.
         weight = sum(each.earlier for each in strata) / sum(each.counts.sum() for each in strata)
         weight, before = weight + 1 / BLOCKS, np.cumsum(blocks.shares) - blocks.shares
@@ -140,7 +142,7 @@ class HorizonInterval:
 
         With a wealth of p, the best bet is all of it on the exact binomial test of level p.
         """
-        self._with_reserve([stratum], variance, half_width)
+        self._with_reserve([stratum], variance, half_width, _EXACT_CELLS)
         values, counts, (low, high), *_ = stratum
         # Each end bets on many of its own outcome, whose chance in the cell is at most this.
         chances = np.clip((self._hardest - [[low], [-high]]) / (high - low), 0, 1)
@@ -158,14 +160,16 @@ class HorizonInterval:
         """For each end and cell: sign × the candidate against which the wealth is least."""
         return np.array([self._edges[1:], -self._edges[:-1]])
 
-    def _with_reserve(self, strata: Sequence[Stratum], variance: float, width: float) -> _Blocks:
+    def _with_reserve(
+        self, strata: Sequence[Stratum], variance: float, width: float, cells: int
+    ) -> _Blocks:
         """Deal a job, let the reserve bet on it, and divide the cells that the reserve leaves."""
         largest = min(each.counts.sum() / (np.ptp(each.bounds) + _TINY) for each in strata)
         stake = min(width / variance, _LARGEST_LOSS * largest, 1e15)
-        # The width of the cells is settled before any outcome is read.
+        # The width of the cells is settled before any outcome is read. They are never joined.
         self._planned_stake += stake
-        step = min(self._reserve_nats / self._planned_stake, 1) / _CELLS
-        step = 2.0 ** max(math.floor(math.log2(step)), -45)
+        step = min(self._reserve_nats / self._planned_stake, 1) / cells
+        step = self._step = min(2.0 ** max(math.floor(math.log2(step)), -45), self._step)
 
         blocks = _dealt(strata, self._rng)
         stakes = np.minimum(stake * blocks.shares, _LARGEST_LOSS / blocks.falls)

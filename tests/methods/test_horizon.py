@@ -79,6 +79,11 @@ def test_it_takes_under_one_and_a_half_times_the_normal_law_s_shots():
     assert misses <= most_failures(40, 0.05)
 
 
+def test_rounding_to_cells_does_not_send_a_run_past_its_horizon():
+    # At a mean of ½ the plan has no spare variance, and a run that passes it costs about threefold.
+    assert max(each.shots for each in plain(0.5, 20, epsilon=0.02)) < 1.5 * 2401
+
+
 def test_a_spent_budget_gives_an_interval_that_holds(few_blocks):
     results = plain(0.1, 60, epsilon=1e-3, delta=DELTA, budget=900)
     assert {(each.status, each.queries) for each in results} == {("out-of-budget", 900)}
