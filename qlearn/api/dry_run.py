@@ -1,6 +1,7 @@
 """What a run would send to a device, and what that would cost, found without running a circuit."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RUNS = 5
-# The most amplitudes × gates of an arm whose real mean and variance are simulated: some seconds.
+# The most amplitudes × gates of arms whose real means and variances are simulated: some seconds.
 _QUICK_WORK, _QUICK_WIRES = 2e9, 20
 _COUNTS = ("qubits", "depth", "two_qubit_gates", "jobs", "circuits", "shots", "queries")
 
@@ -77,9 +78,10 @@ class DryRun(Result):
         whole_run: The `Cost` of the median of five simulated runs. None for arms without a `gap`.
         gap: The gap that was simulated.
         threshold: The threshold, if that was the question.
-        is_simulated: Whether the oracle of an estimate was simulated for its mean and variance.
-        other_end: For an estimate whose cost follows these, the `Cost` at the far end of its range:
-            at a mean of ½ if the oracle was simulated, and else at a mean of 0 or with no variance.
+        is_simulated: Whether the oracles were simulated: for an estimate's mean, and for the
+            variance of rewards.
+        other_end: Where the cost follows these, the `Cost` at the far end of its range: at a mean
+            of ½ or on fair coins if they were simulated, and else at 0 or with no variance.
         fixed_job: The `Cost` of answering with one batch of plain runs, sized in advance. None
             without a `whole_run`, or if it would take more than a billion shots.
         unit: The unit of the costs.
@@ -164,14 +166,17 @@ class DryRun(Result):
                 "if you know it in advance."
             )
         if self.is_simulated:
-            notes.append("The whole run is for the circuit's own mean and variance, without noise.")
-        elif self.other_end:
+            own = (
+                "circuit's own mean and variance" if self.gap is None else "circuits' own variances"
+            )
+            notes.append(f"The whole run is for the {own}, without noise.")
+        elif self.other_end or (self.whole_run and self.has_rewards):
             guess = "the rewards vary as on fair coins" if self.has_rewards else "the mean is ½"
-            notes.append(f"The circuit was not simulated, so the whole run takes it that {guess}.")
-        elif self.fixed_job and self.has_rewards:
+            notes.append(f"No circuit was simulated, so the whole run takes it that {guess}.")
+        if self.fixed_job and self.has_rewards:
             notes.append(
-                "The rewards are taken to vary as on fair coins. The fixed job is sized as if that "
-                "variance were known, and by the normal law, so it carries no guarantee."
+                "The fixed job is sized as if the variance were known, and by the normal law, so "
+                "it carries no guarantee."
             )
         if self.decay is not None:
             notes.append(
@@ -225,8 +230,8 @@ def dry_run(
     """The cost of `top_arms` or `threshold` on these arms, or of `estimate` on a single oracle.
 
     No device is opened. The method is simulated under the device's limits and prices. An estimate
-    gets the oracle's own mean and variance, if they are quick to simulate. Otherwise outcomes are
-    drawn for a mean of ½, and a reward varies as it would if each qubit were read as a fair coin.
+    gets the oracle's own mean, and rewards their own variance, if quick to simulate. Otherwise
+    the mean is ½, and a reward varies as it would if each qubit were read as a fair coin.
 
     Args:
         arms: As for `top_arms`, or one oracle.
@@ -277,6 +282,10 @@ def dry_run(
     if gap is not None:
         half = min(setup.arm_set.precision("gap", gap) / 2, 1 - means[0])
         means += np.where(np.arange(len(means)) < checks.count("m", m), half, -half)
+    # A race of successes costs what its gap does, so its circuits have nothing to add.
+    has_variances = gap is not None and setup.rewards is not None and not options.mitigate
+    is_simulated = (is_single or has_variances) and not options.mitigate and _is_quick(setup.arms)
+    prices = partial(for_prices, setup, is_simulated)
     if threshold is not None:
         task = Thresholding(setup, threshold, delta, tolerance, cast(str, method), m)
         distance = 0.0 if gap is None else setup.arm_set.precision("gap", gap)
@@ -284,7 +293,7 @@ def dry_run(
             task.goal.threshold + np.copysign(distance, 0.5 - task.goal.threshold), 0, 1
         )
         if gap is not None:
-            batch = FixedJob(for_prices(setup)).to_place(means[0], task.goal)
+            batch = FixedJob(prices()).to_place(means[0], task.goal)
     elif is_single:
         task = estimation(setup, epsilon, relative, delta, method)
     elif options.mitigate:
@@ -292,14 +301,14 @@ def dry_run(
     else:
         task = Selection(setup, m, delta, cast(Identifier, method), estimator, tolerance)
         if gap is not None:
-            batch = FixedJob(for_prices(setup)).to_certify(means, task.goal)
+            batch = FixedJob(prices()).to_certify(means, task.goal)
 
-    is_simulated, halves = isinstance(task, Estimation) and _is_quick(setup.arms[0]), means
-    if is_simulated:
+    made_up = means
+    if is_simulated and is_single:
         means = mean_of(np.array([setup.arms[0].angle()]))
     if isinstance(task, Estimation) and relative is None:
         shots = shots_for(task.epsilon, task.delta)
-        batch = FixedJob(for_prices(setup, is_simulated)).as_precise_as(shots)
+        batch = FixedJob(prices()).as_precise_as(shots)
 
     rng = checks.generator(seed)
     mitigated = task if isinstance(task, MitigatedQuestion) else None
@@ -320,12 +329,12 @@ def dry_run(
     name, other_end = task.method.name, None
     if isinstance(task, Estimation):
         name = task.answered_by.name
-        # A relative error is not dearest at ½.
-        if not (is_simulated and relative):
-            with suppress(TooLargeError):
-                far = halves if is_simulated else 0 * halves
-                run = simulate(far, real_readings=False, one_reading=not is_simulated)
-                other_end = _cost(run, setup) if run.cost != typical.cost else None
+    # A relative error is not dearest at ½.
+    if (isinstance(task, Estimation) or has_variances) and not (is_simulated and relative):
+        with suppress(TooLargeError):
+            far = 0 * made_up if is_single and not is_simulated else made_up
+            run = simulate(far, real_readings=False, one_reading=not is_simulated)
+            other_end = _cost(run, setup) if run.cost != typical.cost else None
     if batch and sum(each.shots for each in batch) <= MAX_SHOTS:
         run = simulate_run(
             setup, lambda handle, _: handle.measure(batch), means, rng, is_limited=False
@@ -351,10 +360,11 @@ def dry_run(
     )
 
 
-def _is_quick(arm: Arm) -> bool:
-    if not arm.is_known or arm.state_width > _QUICK_WIRES:
+def _is_quick(arms: Sequence[Arm]) -> bool:
+    if not all(arm.is_known and arm.state_width <= _QUICK_WIRES for arm in arms):
         return False
-    return 2**arm.state_width * arm.gate_count(arm.plain_run, False) <= _QUICK_WORK
+    work = sum(2**arm.state_width * arm.gate_count(arm.plain_run, False) for arm in arms)
+    return bool(work <= _QUICK_WORK)
 
 
 def _cost(run: SimulatedRun, setup: Setup) -> Cost:

@@ -99,7 +99,7 @@ class _ClosedForms(AnalyticBackend):
 
     def handle(self, ledger: Ledger) -> Executor:
         arms = self._setup.handle(self, ledger, self._rng)
-        if arms.rewards and not self.one_reading:
+        if arms.rewards:
             arms.rewards = self._shifted(arms.rewards)
         return arms
 
@@ -133,6 +133,11 @@ class _ClosedForms(AnalyticBackend):
         starts = range(0, len(drawn), size)
         return Counter(int.from_bytes(drawn[at : at + size]) >> -bits % 8 for at in starts)
 
+    def _made_up_mean(self, reward: PauliSum | RewardTable) -> float:
+        if isinstance(reward, PauliSum):
+            return reward.constant + self.one_reading * sum(reward.coefficients)
+        return float(reward.values[0] if self.one_reading else reward.values.mean())
+
     def _shifted(self, rewards: Rewards) -> Rewards:
         """The rewards plus the constants that give the readings the made-up means."""
         observables: list[PauliSum | RewardTable] = []
@@ -140,8 +145,7 @@ class _ClosedForms(AnalyticBackend):
             if self._real_readings:
                 shift = self._means[arm] - mean_of(self._setup.arms[arm].angle())
             else:
-                level = each.constant if isinstance(each, PauliSum) else each.values.mean()
-                shift = self._means[arm] - rewards.origin - level
+                shift = self._means[arm] - rewards.origin - self._made_up_mean(each)
             if isinstance(each, PauliSum):
                 observables.append(replace(each, constant=each.constant + shift))
             else:

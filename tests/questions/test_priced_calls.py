@@ -139,10 +139,10 @@ def turned(angle, reward):
 @pytest.mark.parametrize("reward", [qml.Z(0) + qml.Z(1) + 0.5, lambda bits: 2.5 - 2 * sum(bits)])
 @needs("pennylane_qiskit")
 def test_a_dry_run_of_rewards_follows_their_variance(reward, rank):
-    arms = [turned(0.1, reward), turned(0.2, reward)]
+    arms = [turned(0.5, reward), turned(0.5, reward)]
     plan = qlearn.dry_run(arms, gap=0.1, rank=rank, tolerance=1e-4, device="ibm.hardware", seed=1)
-    # Two fair bits of ±1 have the variance 2, and a difference of two arms twice that.
-    shots = 2 * 4 * ((norm.isf(0.025) + norm.ppf(POWER)) / 0.1) ** 2
+    # Each bit of ±1 has the variance sin² of the angle, and a difference of two arms has four bits.
+    shots = 2 * 4 * np.sin(0.5) ** 2 * ((norm.isf(0.025) + norm.ppf(POWER)) / 0.1) ** 2
     assert plan.fixed_job.shots == pytest.approx(shots, rel=0.2)
     assert shots / 8 < plan.whole_run.shots < 2 * shots
 
@@ -195,3 +195,19 @@ def test_one_shot_is_not_plural():
 def test_a_dry_run_refuses_what_it_would_ignore(arms, option):
     with pytest.raises(qlearn.InputError, match=next(iter(option))):
         qlearn.dry_run(arms, tariff=IBM, **option)
+
+
+@pytest.mark.parametrize("is_quick", [True, False])
+def test_a_dry_run_of_rewards_has_their_own_variances_or_a_range(is_quick, monkeypatch):
+    if not is_quick:
+        monkeypatch.setattr("qlearn.api.dry_run._QUICK_WIRES", 0)
+    # The variances, sin² of the angles, are under a tenth of a fair coin's.
+    arms = [qlearn.Oracle(qml.RY(angle, 0), reward=qml.Z(0)) for angle in (0.2, 0.3)]
+    options = {"device": "exact", "noise": "any", "tariff": qlearn.Tariff(shot=1.0)}
+    paid = np.median([qlearn.best_arm(arms, seed=seed, **options).cost for seed in range(5)])
+    quote = qlearn.dry_run(arms, gap=np.cos(0.2) - np.cos(0.3), seed=0, **options)
+    assert quote.is_simulated == is_quick
+    if is_quick:
+        assert paid / 3 < quote.whole_run.cost < 3 * paid < quote.other_end.cost
+    else:
+        assert quote.other_end.cost < paid < quote.whole_run.cost
