@@ -46,11 +46,13 @@ def test_a_file_sweeps_tariffs_and_exports_cells_without_one(tmp_path):
     results = run_study("folder/s.toml", workers=0)
     results.to_csv("rows.csv")
     rows = list(csv.DictReader(Path("rows.csv").read_text().splitlines()))
-    shots = int(rows[0]["queries"])
+    shots = [int(row["queries"]) for row in rows]
     assert [row["tariff"] for row in rows][3:] == ["job=1", "job=4"]
     assert rows[0]["cost"] == ""
     costs = [float(row["cost"]) for row in rows[1:]]
-    assert costs == pytest.approx([2 + 0.01 * shots, 3.2 + 1.6 * 253e-6 * shots, 1, 4], rel=1e-3)
+    jobs = [int(row["jobs"]) for row in rows[1:]]
+    bills = [2 * jobs[0] + 0.01 * shots[1], 3.2 * jobs[1] + 1.6 * 253e-6 * shots[2], 1, 4]
+    assert costs == pytest.approx(bills, rel=1e-3)
     assert "no cost" in str(results)
     assert "no score" not in str(results)
 

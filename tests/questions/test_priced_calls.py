@@ -139,10 +139,10 @@ def turned(angle, reward):
 @pytest.mark.parametrize("reward", [qml.Z(0) + qml.Z(1) + 0.5, lambda bits: 2.5 - 2 * sum(bits)])
 @needs("pennylane_qiskit")
 def test_a_dry_run_of_rewards_follows_their_variance(reward, rank):
-    arms = [turned(0.5, reward), turned(0.5, reward)]
-    plan = qlearn.dry_run(arms, gap=0.1, rank=rank, tolerance=1e-4, device="ibm.hardware", seed=1)
+    arms = [turned(0.49, reward), turned(0.51, reward)]
+    plan = qlearn.dry_run(arms, gap=0.05, rank=rank, tolerance=1e-4, device="ibm.hardware", seed=1)
     # Each bit of ±1 has the variance sin² of the angle, and a difference of two arms has four bits.
-    shots = 2 * 4 * np.sin(0.5) ** 2 * ((norm.isf(0.025) + norm.ppf(POWER)) / 0.1) ** 2
+    shots = 2 * 4 * np.sin(0.5) ** 2 * ((norm.isf(0.025) + norm.ppf(POWER)) / 0.05) ** 2
     assert plan.fixed_job.shots == pytest.approx(shots, rel=0.2)
     assert shots / 8 < plan.whole_run.shots < 2 * shots
 
