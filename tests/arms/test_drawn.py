@@ -199,7 +199,11 @@ class TestMixture:
             (lambda: Oracle.mixture([0.1, 0.2], [1, -1]), "weight"),
             (lambda: Oracle.mixture([coin(0.5)]), "bits of one circuit"),
             (lambda: qlearn.estimate(Oracle.mixture([0.1]), tariff=Tariff(circuit=1)), "tariff"),
-            (lambda: setup_of([Oracle.mixture([0.1])], "ibm.hardware"), "only on local"),
+            pytest.param(
+                lambda: setup_of([Oracle.mixture([0.1])], "ibm.hardware"),
+                "only on local",
+                marks=needs("qiskit_ibm_runtime"),
+            ),
         ],
     )
     def test_refusals(self, call, message):
