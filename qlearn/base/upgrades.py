@@ -1,5 +1,6 @@
 """What earlier releases stored, in today's formats. No other module knows an old format."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -179,6 +180,45 @@ def _draw_notes(name: str | None, notes: list[Any], probability: float, size: in
         temperature = max(baseline, 1e-9) * math.sqrt(base) / (1.5 * probability)
         return [[[base] * size], [temperature], [padded - probability], [level], [gained_share]]
     return notes
+
+
+ADOPTED_TRIALS_NOTE = (
+    "Those of version 1 of the file were matched by names and settings, not by your code or data, "
+    "and have no score on a noisy device."
+)
+
+
+def has_digests(outline: _Line) -> bool:
+    """In version 1 of a study's results, a cell has a key alone."""
+    return "digest" in outline["cells"][0]
+
+
+def adopted_keys(stored: list[_Line], outline: _Line, known: dict[str, str]) -> dict[str, str]:
+    """The keys of version 1 that the cells of `outline` take over for good, by their digests.
+
+    Such a key hashes the source of its qlearn, so no other can compute it. It goes to the first
+    cell with the same names and settings.
+    """
+
+    def names(study: _Line, cell: _Line) -> str:
+        parts = [cell[part] for part in ("instance", "method", "device", "settings")]
+        return json.dumps([study["kind"], study["seed"], parts], sort_keys=True)
+
+    old = [(each, cell) for each in stored if not has_digests(each) for cell in each["cells"]]
+    latest, taken = {names(each, cell): cell["key"] for each, cell in old}, set(known.values())
+    adopted: dict[str, str] = {}
+    for cell in outline["cells"]:
+        key = latest.get(names(outline, cell))
+        digest = cell["digest"]
+        if key and key not in taken and digest not in known and digest not in adopted:
+            adopted[digest] = key
+            taken.add(key)
+    return adopted
+
+
+def adopted_trial(row: _Line, cell: _Line, scores: list[str]) -> _Line:
+    """Version 1 scored a noisy run by the means without noise, which the run did not measure."""
+    return row | {name: None for name in scores if name in row and cell.get("noisy")}
 
 
 def digested_home(module: str, name: str) -> str:

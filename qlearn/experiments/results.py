@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qlearn.base import html
+from qlearn.base import html, upgrades
 from qlearn.base.errors import InputError
 from qlearn.base.results import Result, jsonable
 from qlearn.base.text import printable, table
@@ -121,13 +121,12 @@ class StudyResults(Result):
         self.releases: Counter[str] = Counter()
         for span, count in lines:
             self.releases[span.release] += count
-        self._continues_version_1 = "scores" in outline and any(s.is_version_1 for s, _ in lines)
+        self._has_adopted = "scores" in outline and not all(span.has_digest for span, _ in lines)
 
     def _trials(self, cell: dict[str, Any]) -> Iterator[tuple[int, dict[str, Any], list[int]]]:
         for trial, row, checkpoints, span in self._index.rows(cell["key"], self.trials):
-            if span.is_version_1 and cell.get("noisy"):
-                # It was scored by the means without noise, which the run did not measure.
-                row |= {name: None for name in self._scores if name in row}
+            if not span.has_digest:
+                row = upgrades.adopted_trial(row, cell, self._scores)
             yield trial, row, checkpoints
 
     def rows(self, curves: bool = False) -> Iterator[dict[str, Any]]:
@@ -251,11 +250,8 @@ class StudyResults(Result):
                     f"{count:,} of these trials were run by qlearn {printable(release)}, whose "
                     "methods may differ. To run them anew, use a new results file."
                 )
-        if self._continues_version_1:
-            lines.append(
-                "Those of version 1 of the file were matched by names and settings, not by your "
-                "code or data, and have no score on a noisy device."
-            )
+        if self._has_adopted:
+            lines.append(upgrades.ADOPTED_TRIALS_NOTE)
         return lines
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@
 Paid trials with a tariff also have "costs", such as {"USD": 3.6}.
 
 Lines are only ever added. Trials belong to a cell's key, so those of other studies stay apart, and
-were run by the qlearn of the outline above them. A cell of version 1 has a key and no digest.
+were run by the qlearn of the outline above them.
 """
 
 import json
@@ -17,6 +17,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from qlearn.base import upgrades
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import read_log
 
@@ -32,7 +33,7 @@ class Span(NamedTuple):
     offset: int
     #: The qlearn that ran them.
     release: str = ""
-    is_version_1: bool = False
+    has_digest: bool = True
 
 
 class Index:
@@ -63,7 +64,7 @@ class Index:
     def _add(self, record: dict[str, Any], offset: int) -> None:
         if "study" not in record:
             first, above = record["first"], self.outlines[-1]
-            origin = above["qlearn"], "digest" not in above["cells"][0]
+            origin = above["qlearn"], upgrades.has_digests(above)
             span = Span(first, first + len(record["rows"]), offset, *origin)
             self.spans[record["cell"]].append(span)
             self.paid += record.get("paid", 0)
@@ -75,24 +76,14 @@ class Index:
             raise KeyError("study")
 
     def keys_of(self, outline: dict[str, Any]) -> dict[str, str]:
-        """The key that the trials of each of its cells are stored under, by the cell's digest.
-
-        A key of version 1 hashes the source and the class names of its qlearn, so no other can
-        compute it. The first cell with the same names and settings takes it over for good.
-        """
-        keys, by_names = {}, {}
-        for each in self.outlines:
-            for cell in each["cells"]:
-                if "digest" in cell:
-                    keys[cell["digest"]] = cell["key"]
-                else:
-                    by_names[_names(each, cell)] = cell["key"]
-        taken = set(keys.values())
-        for cell in outline["cells"]:
-            key = by_names.get(_names(outline, cell))
-            if key and key not in taken and cell["digest"] not in keys:
-                keys[cell["digest"]] = key
-                taken.add(key)
+        """The key that the trials of each of its cells are stored under, by the cell's digest."""
+        keys = {
+            cell["digest"]: cell["key"]
+            for each in self.outlines
+            if upgrades.has_digests(each)
+            for cell in each["cells"]
+        }
+        keys |= upgrades.adopted_keys(self.outlines, outline, keys)
         return {cell["digest"]: keys.get(cell["digest"], cell["key"]) for cell in outline["cells"]}
 
     def missing(self, key: str, trials: int) -> list[range]:
@@ -126,8 +117,3 @@ class Index:
                 for trial in numbers:
                     row = record["rows"][trial - span.first]
                     yield trial, row, record.get("checkpoints", []), span
-
-
-def _names(outline: dict[str, Any], cell: dict[str, Any]) -> str:
-    names = [cell[part] for part in ("instance", "method", "device", "settings")]
-    return json.dumps([outline["kind"], outline["seed"], names], sort_keys=True)

@@ -60,7 +60,7 @@ class Cell:
 
     #: A digest of all that decides the results. Names and the number of trials are no part of it.
     digest: str
-    #: What its trials are stored under: the digest, unless a file of version 1 gave it a key.
+    #: What its trials are stored under: the digest, unless the results file has a key for it.
     key: str
     instance: str
     method: str
