@@ -25,9 +25,6 @@ _EXTRA_QUERIES = 2.0
 _DISCOUNT_PER_E_FOLD = 1.2
 # Arms within this many nats of the most urgent one join the batch.
 _URGENCY_WINDOW = 1.0
-# The sides are in balance when ‖leaders' s‖ₚ = ratio × ‖others' s‖ₚ. For Gaussian arms the optimal
-# allocation has p = 2 and a ratio of 1.
-_BALANCE_NORM, _BALANCE_RATIO = 2.4, 1.15
 # A side that is ahead by more than this factor waits, the others for this many batches at most.
 _MOST_IMBALANCE, _LONGEST_WAIT = 1.2, 2
 # Forced exploration: an arm that is ruled out is sampled again until it has a surplus of
@@ -44,11 +41,10 @@ _LEFT_TO_RIVALS = 0.5
 NO_DEFICIT = -100.0
 # With this many undecided arms, the grid is kept no finer than a typical one needs.
 _MANY_ARMS = 50
-# In a job that is sized by its fee, an arm gets at least this part of an even share.
-_LEAST_SHARE = 0.2
 # A rival whose deficit is this many nats below the closest one's gets half of its spending.
 _EASE_NATS = 1.0
-# Such a job aims at the deficit plus this many nats, since falling short costs another fee.
+# A job that is sized by its fee aims at the deficit plus this many nats, since falling short
+# costs another fee.
 _SPARE_NATS = 3.0
 # The first aims at no gap below this angle, and each later one at a gap this many times smaller.
 # So circuits grow deep only once shallow ones have failed.
@@ -111,7 +107,8 @@ class Allocator:
         leaders, others = (side[deficits[side] > 0] for side in (decision.leaders, decision.others))
         lag = 1.0
         if len(leaders) and len(others):
-            lag = _BALANCE_RATIO * _norm(spent[others]) / _norm(spent[leaders])
+            # The optimal allocation for Gaussian arms has Σ s² equal on the two sides.
+            lag = float(np.linalg.norm(spent[others]) / np.linalg.norm(spent[leaders]))
         is_rechecked = (deficits + surplus > 0) & (deficits < surplus)
         surplus *= is_rechecked
 
@@ -200,12 +197,8 @@ class Allocator:
 def _levelled(spent: Floats, weights: Floats, size: float) -> Floats:
     """Parts of `size` that bring the arms' spending close to the proportions of `weights`."""
     shares = weights / weights.sum()
-    parts = np.maximum(shares * (spent.sum() + size) - spent, _LEAST_SHARE * shares * size)
+    parts = np.maximum(shares * (spent.sum() + size) - spent, 1)
     return parts * (size / parts.sum())
-
-
-def _norm(queries: Floats) -> float:
-    return float(np.linalg.norm(queries, _BALANCE_NORM))
 
 
 class _OwnDeficits:

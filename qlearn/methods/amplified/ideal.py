@@ -24,8 +24,6 @@ _DEEPEST_USEFUL = 1.5
 # Where `max_depth` is this many times below that depth, the best shot is always the deepest. There
 # is nothing to adapt, so batches are this many times as large.
 _FAR_BELOW_USEFUL, _LIMITED_BATCH_SCALE = 8, 2.5
-# Where a circuit has n shots at least, the useful depth is divided by n to this power.
-_SHALLOWER_FOR_MANY = 0.2
 # A job of this many usual batches or more holds ladders.
 _LADDER_SCALE = 12.0
 # A cell is not refined once its log e-value is this far past the greatest deficit so far.
@@ -131,11 +129,11 @@ class IdealModel:
         farthest = np.maximum(farthest, self._process.standard_errors(places))
         queries = self._pricing.job_queries() * allowances / allowances.sum()
         limits = np.minimum(self._limits[places], self._arms.remaining)
-        needs = farthest, deficits.max(axis=1), allocation.information, allowances, queries, limits
+        needs = farthest, allocation.information, allowances, queries, limits
         return [
             Request(self._which[place], Amplified(depth), shots)
             for place, *need in zip(places, *needs, strict=True)
-            for depth, shots in ladder(Need(*need), self._pricing, self._rng).items()
+            for depth, shots in ladder(Need(*need), self._pricing).items()
         ]
 
     def _best_shots(self, allocation: Allocation, edges: Floats) -> list[Request]:
@@ -143,8 +141,6 @@ class IdealModel:
         below = np.searchsorted(edges, self._process.edges, side="right") - 1
         above = np.searchsorted(edges, self._process.edges)
         useful = _DEEPEST_USEFUL / self._process.standard_errors(allocation.arms)
-        # Many shots at one depth should not be spent on a fringe that leaves aliases.
-        useful /= self._pricing.fewest_shots**_SHALLOWER_FOR_MANY
         limits = np.minimum(self._limits[allocation.arms], np.minimum(useful, self._arms.remaining))
         limits = np.maximum(limits // 1, 1)
         is_limited = useful > _FAR_BELOW_USEFUL * limits
