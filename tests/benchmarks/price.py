@@ -2,9 +2,9 @@
 
 Name the tables to print: instances, random, top, bound, drift, within. By default, all.
 
-The rival is release 0.1.0's default, which is `top-two` with no tariff. It is billed one job for
-each batch, although that release sent most providers a job for each circuit, and it is held to no
-limits. `paired` keeps to each device's limits, and mirrors its jobs on Braket.
+The rival is `top-two`, which plans by queries as a sampler that ignores prices would. It is billed
+one job for each batch, and is held to no limits. `paired` keeps to each device's limits, and
+mirrors its jobs on Braket.
 """
 
 import sys
@@ -90,9 +90,9 @@ def ratio(first, second):
 
 
 def instances():
-    header("Means", "Tariff", "`paired`", "Its jobs", "Wrong", "0.1.0", "One fixed job")
+    header("Means", "Tariff", "`paired`", "Its jobs", "Wrong", "`top-two`", "One fixed job")
     for means in INSTANCES:
-        earlier = sample(means, 200, method="top-two")
+        rival = sample(means, 200, method="top-two")
         fixed = len(means) * shots_to_certify(means)
         for (name, tariff), runs in zip(TARIFFS.items(), (400, 200, 100), strict=True):
             jobs, shots, wrong = on_device(name, means, runs)
@@ -102,7 +102,7 @@ def instances():
                 with_error(bill(tariff, jobs, shots)),
                 f"{jobs.mean():.1f} (at most {jobs.max()})",
                 f"{wrong.sum()} of {runs:,}",
-                with_error(bill(tariff, *earlier)),
+                with_error(bill(tariff, *rival)),
                 f"{bill(tariff, 1, fixed):,.2f}",
             )
 
@@ -112,10 +112,10 @@ def _beside_top_two(cases, runs):
     wrong = 0
     for count, m, centre in cases:
         draw, cells = random_means(count, centre, m), []
-        earlier = sample(draw, runs, m, method="top-two")
+        rival = sample(draw, runs, m, method="top-two")
         for name, tariff in TARIFFS.items():
             now = on_device(name, draw, runs, m)
-            cells.append(ratio(bill(tariff, *now), bill(tariff, *earlier)))
+            cells.append(ratio(bill(tariff, *now), bill(tariff, *rival)))
             wrong += now[2].sum()
         row(count if m == 1 else f"top {m} of {count}", centre, *cells)
     print(f"\n{wrong} of {len(cases) * len(TARIFFS) * runs:,} answers were wrong.")
@@ -129,7 +129,7 @@ def top():
     _beside_top_two([(10, 3, 0.5), (30, 10, 0.5)], 40)
 
 
-def bound(runs=50):
+def bound(runs=200):
     header("Top 3 of 10", "Shots over the lower bound")
     for name, instance in {
         "Evenly from 0.7 to 0.25": np.linspace(0.7, 0.25, 10),

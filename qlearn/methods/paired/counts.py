@@ -31,7 +31,7 @@ from qlearn.methods.paired.stopping import (
 _TYPICAL_GAP, FIRST_GAP = 0.1, 0.12
 _LARGEST_STAKE = 0.9  # times the number of shots
 # An arm that k others are compared with gets k to this power times their shots. The power ½ would
-# be optimal if it were known to be the best.
+# be optimal if it were known to be the best, and suits the top m, whose opponents are counted.
 _OPPONENT_POWER = 0.7
 # With fewer shots than this, a count says too little of its own variance.
 _LEAST_SHOTS = 5
@@ -169,7 +169,8 @@ class CountModel:
 
         own = copies_by_need(needs(1.0), grain)
         rivals = self._rivals(arms, (own / grain) ** 2, decision)
-        copies = np.maximum(own, np.round(grain * rivals**_OPPONENT_POWER))
+        power = _OPPONENT_POWER if len(decision.leaders) == 1 else 0.5
+        copies = np.maximum(own, np.round(grain * rivals**power))
         if copies.sum() > prices.most_circuits:
             copies = own
         sizes = needs(copies.max() / grain) / own[:, None]

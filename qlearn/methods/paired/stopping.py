@@ -35,6 +35,8 @@ _OPPONENT_FOCUS = 3.0  # how fast an opponent's weight falls as it trails the le
 _HEAD_START = 0.3  # tolerances by which a rival must pass a leader to take its place
 _RESERVE = 0.001  # a factor is r + (1 − r) e, so one job costs an e-process at most ln(1/r)
 _PRIOR_SHARE = 0.001  # the weight kept on every stake's prior, so a new leader can be noticed
+_WIDE_GAP = 3.0  # for the top m, the prior variance of a gap over the variance among the means
+_UNSEEN_SPREAD = 0.3  # standard errors that are added to the estimate of that variance
 
 
 class Estimates(Protocol):
@@ -151,6 +153,8 @@ class StoppingRule:
             sets = combinations(range(arms), m)
             self._sets = np.array([np.isin(np.arange(arms), each) for each in sets])
         self._against_sets = np.zeros(len(self._sets))
+        # The threshold counts a union over the pairs, which the sets do not pay.
+        self._log_set_weight = self.threshold + math.log((1 - _PAIRS_SHARE) * delta)
         self._rounds: list[_Round] = []
         self._processes: dict[tuple[int, float], _Process] = {}
         self._is_leader, self._was_out = np.zeros((2, arms), dtype=bool)
@@ -248,9 +252,7 @@ class StoppingRule:
         lacks = ~self._sets[:, leader]
         least = np.where(self._sets[lacks], self._against_sets[lacks, None], np.inf).min(axis=0)
         least[leader] = -np.inf
-        # The threshold counts a union over the pairs, which the sets do not pay.
-        weight = (1 - _PAIRS_SHARE) * self._m * (self._count - self._m)
-        return np.logaddexp(log_e + math.log(_PAIRS_SHARE), least + math.log(weight))
+        return np.logaddexp(log_e + math.log(_PAIRS_SHARE), least + self._log_set_weight)
 
     def _log_e(self, opponent: int, shift: float) -> Floats:
         """For each arm j, ln of the e-process against μⱼ ≥ μ(opponent) + shift.
@@ -326,8 +328,9 @@ class StoppingRule:
         mixed, total = (
             (~inside @ each * inside).sum(axis=1) for each in (weights * factors, weights)
         )
-        has_pair = total > 0
-        self._against_sets[has_pair] += np.log(mixed[has_pair] / total[has_pair])
+        # Ville's inequality is about the maximum, so a set that is ruled out once stays out.
+        moves = (total > 0) & (self._against_sets + self._log_set_weight < self.threshold)
+        self._against_sets[moves] += np.log(mixed[moves] / total[moves])
 
     def _stake_weights(
         self, played: _Round, opponent: int, handicaps: Floats | float = 0.0
@@ -356,6 +359,10 @@ class StoppingRule:
             weights = np.log(prior) - misfits**2 / (
                 2 * job.before.variances(arm, job.arms)[:, None]
             )
+            if self._m > 1:
+                # While all the arms look alike, a pair's lead is more likely luck than a wide gap.
+                beyond_aims = stakes * variances[:, None] - aims[:, None]
+                weights -= beyond_aims**2 / (2 * _WIDE_GAP * _spread(job.before, arm))
             weights = np.exp(weights - weights.max(axis=1, keepdims=True))
 
             # The stake √(2 × deficit/variance) is the likeliest to make up the deficit in this job.
@@ -377,6 +384,14 @@ def log_chances_to_lead(scores: Floats, variances: Floats) -> Floats:
     # The weights of hopeless arms must not be so far apart that rounding spoils their sum.
     weights = np.maximum(weights, -1e4)
     return weights - _log_sum(weights)
+
+
+def _spread(estimates: Estimates, arm: int) -> float:
+    """The variance among the arms' means: that of their scores, less what noise explains."""
+    scores = estimates.scores
+    noise = estimates.variances(arm, np.arange(len(scores))).mean() / 2
+    error = noise * math.sqrt(2 / (len(scores) - 1))
+    return float(max(scores.var(ddof=1) - noise, 0) + _UNSEEN_SPREAD * error)
 
 
 def in_steps(share: float) -> float:

@@ -86,13 +86,22 @@ def test_a_jobs_factor_against_the_true_top_set_has_a_mean_of_at_most_one():
     assert mean_factor([0.9, 0.8, 0.2, 0.1]) > 1.2
 
 
-def test_the_top_m_rarely_rules_out_a_true_arm_under_drift():
-    """All means are equal, so any fixed set is a true one. Each job has another level."""
+def test_a_set_that_was_ruled_out_stays_out():
+    model, rule = CountModel(3), StoppingRule(3, 2, 0.05)
+    told(rule, model, (900, 550, 450), (1000, 1000, 1000))
+    told(rule, model, (900, 460, 540), (1000, 1000, 1000))
+    assert rule._log_e(1, 0.0)[2] < rule.threshold
+    assert rule.decide(model.estimates, 1e-3, model.flipping).status == "separated"
+
+
+@pytest.mark.parametrize("leads", [(0, 0, 0, 0, 0), (0.2, 0, 0, -0.2, -0.2)])
+def test_the_top_m_rarely_rules_out_a_true_arm_under_drift(leads):
+    """Arms tie at the cut, so the first two are a true set. Each job has another level."""
     runs, delta, wrong = 40, 0.1, 0
     for rng in map(np.random.default_rng, range(runs)):
         model, rule, is_wrong = CountModel(5), StoppingRule(5, 2, delta), False
         for shots in rng.integers(20, 400, (5, 5)):
-            told(rule, model, rng.binomial(shots, rng.uniform(0.2, 0.8)), shots)
+            told(rule, model, rng.binomial(shots, rng.uniform(0.2, 0.8) + np.array(leads)), shots)
             contenders = rule.decide(model.estimates, 1e-3, model.flipping).contenders
             is_wrong |= not {0, 1} <= set(contenders)
         wrong += is_wrong
