@@ -109,6 +109,19 @@ class EveryProvider:
         assert (service.jobs, service.bill) == (undisturbed.jobs, undisturbed.bill)
         assert (result.intervals, result.cost) == (expected.intervals, expected.cost)
 
+    def test_mixtures_are_billed_and_go_on_after_a_kill(self, device, serve):
+        arms = [Oracle.mixture(np.array([0.9, 0.6, 0.7]) - gap) for gap in (0.5, 0.0)]
+        run = partial(qlearn.best_arm, arms, FALSE_ALARM, device=device, max_cost=5000, seed=0)
+        service = serve(device)
+        service.kill_at = 0
+        with pytest.raises(Killed) as stop:
+            run()
+        stop.value.undo_the_tidying_up()
+        paid, result = service.shots, run()
+        assert (result.arm, result.jobs, result.shots) == (1, service.jobs, service.shots)
+        assert result.cost == pytest.approx(service.bill, rel=1e-12)
+        assert result.replayed_queries == paid
+
     def test_a_cancelled_job_is_reported_and_its_cost_is_kept(self, device, serve):
         service = serve(device)
         service.cancel_at = 0

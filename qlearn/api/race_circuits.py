@@ -73,7 +73,7 @@ def names_or_oracles(arms: Any, reward_range: Any = None) -> tuple[Any, ArmSet]:
             "and then the counts to tell()."
         )
     arm_set = as_arm_set(arms)
-    if any(isinstance(arm, DrawnArm) for arm in arm_set.arms):
+    if any(isinstance(arm, DrawnArm) or arm.weights is not None for arm in arm_set.arms):
         raise InputError(
             "A sampler or a mixture has no one circuit to hand out. Give names and reward_range=, "
             "and tell the values; or let best_arm run them."

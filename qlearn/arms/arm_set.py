@@ -178,7 +178,7 @@ def _drawn_arm(oracle: Any, scale: tuple[float, float]) -> Arm:
             return MixtureArm(oracle, scale, as_arm_set(members).arms)
         except InputError as error:
             raise type(error)(f"In a mixture: {error}") from None
-    return SamplerArm(oracle, scale, ())
+    return SamplerArm(oracle, scale)
 
 
 def _is_drawn(checked: Any) -> bool:

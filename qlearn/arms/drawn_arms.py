@@ -1,57 +1,67 @@
 """The arms of samplers and mixtures."""
 
 import hashlib
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any, NoReturn
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from pennylane.tape import QuantumScript
 
 from qlearn.arms.oracle import Oracle
+from qlearn.arms.reward_arms import basis_of
 from qlearn.arms.sources import Mixture, Sampler, counts_of
 from qlearn.arms.tapes import counted
 from qlearn.backends.arm import Arm
-from qlearn.backends.drawing import DrawnArm, Runs
+from qlearn.backends.drawing import DrawnArm
 from qlearn.backends.simulator import Simulator
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import InputError
-from qlearn.base.measurements import Amplified, Counts, Measurement, Request
-from qlearn.base.rewards import AT_SHARED_POINTS, Rotated
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
+from qlearn.base.rewards import AT_SHARED_POINTS, PauliSum, Rotated
+from qlearn.circuits.original import Original
 
 
-class GridArm(DrawnArm):
+class GridArm(Arm):
     """A `Rotated` shot gives its level. `Amplified(1)` turns that into a coin of the same mean."""
 
     scale: tuple[float, float]
 
-    def __init__(self, oracle: Oracle, scale: tuple[float, float], members: Sequence[Arm]) -> None:
-        self.oracle, self.scale, self.members = oracle, scale, members
+    def __init__(self, oracle: Oracle, scale: tuple[float, float]) -> None:
+        self.oracle, self.scale = oracle, scale
         self.source: Any = oracle.source
         self.why_irreversible = oracle.why_irreversible
-        self.needs = tuple(dict.fromkeys(need for each in members for need in each.needs))
 
     def on_scale(self, scale: tuple[float, float]) -> "GridArm":
-        return type(self)(self.oracle, scale, self.members)
+        other = copy(self)
+        other.scale = scale
+        return other
 
     def outcomes(
         self, measurement: Measurement, counts: Counts, rng: np.random.Generator
     ) -> Counts:
         if isinstance(measurement, Rotated):
             return counts
-        chances = np.asarray(self.oracle.chances(self.scale))[list(counts)]
+        chances = self._chances(np.array(list(counts)) / (2**self.source.bits - 1))
         successes = int(rng.binomial(list(counts.values()), chances).sum())
         return {0: sum(counts.values()) - successes, 1: successes}
 
+    def _chances(self, shares: Any) -> Any:
+        """From shares of the source's own range, to shares of the call's."""
+        low, high = self.scale
+        return np.interp(shares, (0, 1), (np.array(self.source.reward_range) - low) / (high - low))
 
-class SamplerArm(GridArm):
+
+class SamplerArm(GridArm, DrawnArm):
     source: Sampler
     is_known = False
 
     def fingerprint(self) -> str:
         return f"{self.source.fingerprint}{self.scale}"
 
-    def draw(self, request: Request, _: Runs, rng: np.random.Generator, __: Any) -> Counts:
+    def draw(self, request: Request, rng: np.random.Generator) -> Counts:
         # A generator of its own, so that a function which reseeds it cannot bias the rounding.
         values = self.source.function(request.shots, np.random.default_rng(rng.integers(2**63)))
         counts = self.source.levels(values, "The sampler's values", rng)
@@ -81,102 +91,170 @@ class SamplerArm(GridArm):
         self.angle()
 
 
+class _Point(NamedTuple):
+    """One circuit of a mixture."""
+
+    arm: Arm
+    shot: Measurement
+    #: Gives the reward of each of some outcomes, as a share of the mixture's range.
+    worth: Callable[[Sequence[int]], Floats]
+
+
 class MixtureArm(GridArm):
-    """A shot `AT_SHARED_POINTS` has the outcome point × levels + level."""
+    """A shot `AT_SHARED_POINTS` has the outcome point × levels + level.
+
+    Its circuits are those of `AtPoint`. For any other measurement, the largest stands in.
+    """
 
     source: Mixture
+    weights: Floats
+
+    def __init__(self, oracle: Oracle, scale: tuple[float, float], members: Sequence[Arm]) -> None:
+        super().__init__(oracle, scale)
+        self._members = members
+        self.needs = tuple(dict.fromkeys(need for each in members for need in each.needs))
+        pairs = zip(members, self.source.weights, strict=True)
+        found = [(point, w * share) for each, w in pairs for point, share in _points_of(each)]
+        self._points, self.weights = [each for each, _ in found], np.array([w for _, w in found])
+        self._ideal_laws, self._angles = cache(self._ideal_law), cache(lambda arm: arm.angle())
 
     @property
     def points(self) -> object:
         """Equal for mixtures that can be raced on the same draws."""
-        return self.source.weights.tobytes(), self.source.bits
+        return self.weights.tobytes(), self.source.bits
 
     def fingerprint(self) -> str:
         # Under noise, the wires and the gates as they were written matter too.
         each = [
             (member.fingerprint(), written and (written.labels, written.outline))
-            for member in self.members
+            for member in self._members
             for written in [member.original]
         ]
         known_by = each, self.source.weights.round(12).tolist(), self.scale
         return hashlib.sha256(repr(known_by).encode()).hexdigest()
 
-    def draw(
-        self, request: Request, run: Runs, rng: np.random.Generator, shared: np.random.Generator
-    ) -> Counts:
-        is_shared, size = request.measurement == AT_SHARED_POINTS, 2**self.source.bits
-        shots = (shared if is_shared else rng).multinomial(request.shots, self.source.weights)
-        requests = [Request(point, self._shots[point], n) for point, n in counts_of(shots).items()]
-        results = run(requests)
-        points = np.repeat([each.arm for each in requests], [len(each) for each in results])
-        times = np.array([count for each in results for count in each.values()])
-        places = np.concatenate(
-            [self._places(at.arm, list(each)) for at, each in zip(requests, results, strict=True)]
-        )
-        below = np.floor(places).astype(int)
-        raised = rng.binomial(times, places - below)
-        keys = below + is_shared * size * points
-        found, which = np.unique(np.append(keys, keys + 1), return_inverse=True)
-        totals = counts_of(np.bincount(which, np.append(times - raised, raised)).astype(int))
-        counts = {int(found[place]): count for place, count in totals.items()}
-        return self.outcomes(request.measurement, counts, rng)
-
     def tape(self, measurement: Measurement, shots: int, matrices: bool) -> QuantumScript:
-        return self._largest.tape(Amplified(1), shots, matrices)
+        arm, shot, _ = self._at(measurement)
+        return arm.tape(shot, shots, matrices)
+
+    def outcomes(
+        self, measurement: Measurement, counts: Counts, rng: np.random.Generator
+    ) -> Counts:
+        assert isinstance(measurement, AtPoint)
+        arm, shot, _ = self._at(measurement)
+        return self._on_grid(measurement, arm.outcomes(shot, counts, rng), rng)
+
+    def ideal_outcomes(self, shot: AtPoint, shots: int, rng: np.random.Generator) -> Counts:
+        counts = counts_of(rng.multinomial(shots, self._ideal_laws(shot.point)))
+        return self._on_grid(shot, counts, rng)
 
     def width(self, measurement: Measurement) -> int:
-        return self.state_width
+        return self._at(measurement).arm.state_width
 
     def gate_count(self, measurement: Measurement, matrices: bool) -> int:
-        return self._largest.gate_count(Amplified(1), matrices)
+        arm, shot, _ = self._at(measurement)
+        return arm.gate_count(shot, matrices)
 
-    @cached_property
+    def as_written(self, measurement: Measurement) -> Original | None:
+        arm, shot, _ = self._at(measurement)
+        return arm.as_written(shot)
+
+    @property
+    def original(self) -> Original | None:
+        return self.as_written(self.plain_run)
+
+    @property
     def state_width(self) -> int:
-        return max(member.state_width for member in self.members)
+        return self.width(self.plain_run)
 
     def angle(self, simulator: Simulator | None = None) -> float:
-        means = mean_of([member.angle(simulator) for member in self.members])
-        mean, (low, high) = (
-            np.interp(self.source.weights @ means, (0, 1), self.source.reward_range),
-            self.scale,
-        )
-        return float(angle_of((mean - low) / (high - low)))
+        means = mean_of([self._angles(member) for member in self._members])
+        return float(angle_of(self._chances(self.source.weights @ means)))
 
-    def reading_law(self, reading: Rotated, simulator: Simulator | None = None) -> Floats:
-        law = np.zeros(2**self.source.bits + 1)
-        for point, (member, shot) in enumerate(zip(self.members, self._shots, strict=True)):
-            own = (
-                member.reading_law(shot, simulator)
-                if isinstance(shot, Rotated)
-                else shot.law(member.angle(simulator))
-            )
-            below, above = np.divmod(self._places(point, range(len(own))), 1)
-            for step, part in enumerate([1 - above, above]):
-                np.add.at(law, below.astype(int) + step, self.source.weights[point] * own * part)
-        return law[:-1]
+    def mean_by(self, law_of: Callable[[AtPoint], Floats | None]) -> float | None:
+        """From the distribution of the wires that each point reads, if those are known."""
+        means = []
+        for point, (arm, _, worth) in enumerate(self._points):
+            if (law := law_of(AtPoint(point, self.plain_run))) is None:
+                return None
+            means.append(law @ worth(range(len(law))) if arm.scale else arm.plain_chance(law))
+        return float(self._chances(self.weights @ means))
 
     def device_for(self, named: Any) -> Any:
-        first, *others = (member.device_for(named) for member in self.members)
+        first, *others = (member.device_for(named) for member in self._members)
         if any(each is not first and each != first for each in others):
             raise InputError("The oracles of a mixture are on different devices. Give them one.")
         return first
 
-    def _places(self, point: int, outcomes: Sequence[int]) -> Floats:
-        """Where on the grid the rewards of a member's outcomes lie, before rounding."""
-        member = self.members[point]
-        if not member.scale:
-            return np.array(outcomes, dtype=float)
-        chances = member.chances  # type: ignore[attr-defined]
-        return np.asarray(chances[list(outcomes)] * (2**self.source.bits - 1))
+    def _at(self, measurement: Measurement) -> _Point:
+        return self._points[measurement.point] if type(measurement) is AtPoint else self._largest
+
+    def _on_grid(self, shot: AtPoint, counts: Counts, rng: np.random.Generator) -> Counts:
+        """The mixture's outcomes, from those of a point's own arm."""
+        size = 2**self.source.bits
+        if size > 2:
+            levels = Counter[int]()
+            places = (size - 1) * self._points[shot.point].worth(list(counts)).clip(0, 1)
+            for place, count in zip(places.tolist(), counts.values(), strict=True):
+                raised = int(rng.binomial(count, place % 1))
+                levels.update({int(place): count - raised, int(place) + 1: raised})
+            counts = levels
+        is_shared = shot.measurement == AT_SHARED_POINTS
+        counts = {is_shared * shot.point * size + level: n for level, n in counts.items() if n}
+        return super().outcomes(shot.measurement, counts, rng)
+
+    def _ideal_law(self, point: int) -> Floats:
+        arm, shot, _ = self._points[point]
+        law = arm.reading_law(shot) if isinstance(shot, Rotated) else shot.law(self._angles(arm))
+        return law / law.sum()
 
     @cached_property
-    def _shots(self) -> list[Measurement]:
-        """For each member, the plain run that shows its value."""
-        return [
-            Rotated((), member.oracle.plain.measured) if member.scale else Amplified(1)  # type: ignore[attr-defined]
-            for member in self.members
-        ]
+    def _largest(self) -> _Point:
+        return max(
+            self._points, key=lambda at: (at.arm.state_width, at.arm.gate_count(at.shot, False))
+        )
 
-    @cached_property
-    def _largest(self) -> Arm:
-        return max(self.members, key=lambda member: member.gate_count(Amplified(1), False))
+
+def _points_of(member: Any) -> Iterator[tuple[_Point, float]]:
+    """A member's circuits, each with its share of the shots. See "Observables" in the theory."""
+    if not member.scale:
+        yield _Point(member, Amplified(1), np.array), 1.0
+    elif not (terms := member.oracle.encoded):
+        yield _Point(member, Rotated((), member.oracle.plain.measured), member.chances.take), 1.0
+    else:
+        for word, group in _by_basis(terms).items():
+            shot, share = basis_of(word), group.norm / terms.norm
+            yield (
+                _Point(member, shot, partial(_worth, group, share, shot.wires, member.scale)),
+                share,
+            )
+
+
+def _by_basis(terms: PauliSum) -> dict[str, PauliSum]:
+    """Groups of terms that agree on each wire, by the word of the letters that they share."""
+    groups: dict[str, dict[str, float]] = {}
+    for word, size in zip(terms.words, terms.coefficients, strict=True):
+        agree = (
+            b for b in groups if all("I" in p or p[0] == p[1] for p in zip(b, word, strict=True))
+        )
+        basis = next(agree, word)
+        wider = "".join(b if b != "I" else w for b, w in zip(basis, word, strict=True))
+        groups[wider] = groups.pop(basis, {}) | groups.get(wider, {}) | {word: size}
+    return {
+        basis: PauliSum(tuple(own), tuple(own.values()), terms.constant)
+        for basis, own in groups.items()
+    }
+
+
+def _worth(
+    group: PauliSum,
+    share: float,
+    wires: Sequence[int],
+    scale: tuple[float, float],
+    outcomes: Sequence[int],
+) -> Floats:
+    """constant + the group's terms / share, which has the mean of the whole observable."""
+    masks = [int("".join(str(int(word[at] != "I")) for at in wires), 2) for word in group.words]
+    signs = [[(-1) ** (each & mask).bit_count() for mask in masks] for each in outcomes]
+    values = group.constant + np.array(signs) @ group.coefficients / share
+    return np.asarray((values - scale[0]) / (scale[1] - scale[0]))

@@ -139,11 +139,7 @@ class EncodedArm(RewardArm):
         return expectation(state, self._terms)
 
     def _word_mean(self, word: str, simulator: Simulator) -> float:
-        # S³ = S†, and H S† turns Y into Z.
-        turns = {"X": "H", "Y": "SSSH"}
-        gates = [(name, (at,)) for at, axis in enumerate(word) for name in turns.get(axis, "")]
-        wires = tuple(at for at, axis in enumerate(word) if axis != "I")
-        law = self.reading_law(Rotated(tuple(gates), wires), simulator)
+        law = self.reading_law(basis_of(word), simulator)
         return float(law @ (1.0 - 2.0 * (np.bitwise_count(np.arange(len(law))) & 1)))
 
     def _written_reward(self) -> bytes:
@@ -151,6 +147,14 @@ class EncodedArm(RewardArm):
         # Adding zero turns −0.0 into 0.0.
         numbers = np.array([*terms.coefficients, terms.constant, *self.scale]) + 0.0
         return repr((terms.words, [f"{number:.10e}" for number in numbers])).encode()
+
+
+def basis_of(word: str) -> Rotated:
+    """Reads each wire of a Pauli word along its letter."""
+    # S³ = S†, and H S† turns Y into Z.
+    turns = {"X": "H", "Y": "SSSH"}
+    gates = [(name, (at,)) for at, axis in enumerate(word) for name in turns.get(axis, "")]
+    return Rotated(tuple(gates), tuple(at for at, axis in enumerate(word) if axis != "I"))
 
 
 @qml.QueuingManager.stop_recording()

@@ -76,11 +76,9 @@ class Mixture:
         if not members:
             raise InputError("A mixture needs at least one oracle.")
         for number, member in enumerate(members):
-            if getattr(member, "source", None) or getattr(member, "encoded", None):
+            if getattr(member, "source", None):
                 raise InputError(
-                    f"Oracle {number} of the mixture is not read from the bits of one circuit. "
-                    "Give circuits with flag=, good=, or a reward that is a function of the bits "
-                    "or a diagonal observable."
+                    f"Oracle {number} of the mixture is no one circuit. Give circuits or means."
                 )
         self.members, self.weights = members, _checked_weights(weights, len(members))
         ranges = [each.reward_range for each in members if getattr(each, "reward_range", None)]

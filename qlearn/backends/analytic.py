@@ -9,7 +9,7 @@ import numpy as np
 from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
 from qlearn.base.angles import Floats
-from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
 from qlearn.base.rewards import Rotated
 
 # From this many circuits on, arrays are faster than scalars. The draws are the same.
@@ -59,6 +59,8 @@ class AnalyticBackend(Backend):
             success = math.sin(measurement.queries * self._angles[arm]) ** 2
             successes = int(self._rng.binomial(shots, success))
             return {0: shots - successes, 1: successes}
+        if isinstance(measurement, AtPoint):
+            return self._arms[arm].ideal_outcomes(measurement, shots, self._rng)
         if isinstance(measurement, Rotated):
             law = self._arms[arm].reading_law(measurement)
         else:

@@ -4,14 +4,13 @@ Each kind of arm is one subclass in `qlearn.arms`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.measurements import Amplified, Counts, Measurement
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement
 from qlearn.base.rewards import Rotated
 
 if TYPE_CHECKING:
@@ -33,8 +32,8 @@ class Arm(ABC):
     why_irreversible: str | None = None
     #: What its device must run besides unitary gates, such as "a reset".
     needs: tuple[str, ...] = ()
-    #: The arms of which each shot runs one, if it is a mixture.
-    members: Sequence["Arm"] = ()
+    #: If it is a mixture, the chance of each point. Its circuits are then those of `AtPoint`.
+    weights: Floats | None = None
     #: Whether `angle` and `reading_law` can be found. A user's sampler does not tell them.
     is_known = True
     #: The measurement that runs the author's circuit and nothing more.
@@ -70,6 +69,10 @@ class Arm(ABC):
     def reading_law(self, reading: Rotated, simulator: "Simulator | None" = None) -> Floats:
         """The distribution of a plain run in another basis, which θ does not tell."""
         raise InputError(f"Only an arm with a reward can be given {reading}.")
+
+    def ideal_outcomes(self, shot: AtPoint, shots: int, rng: np.random.Generator) -> Counts:
+        """A mixture's, drawn from the closed form of one point."""
+        raise NotImplementedError
 
     def plain_chance(self, law: Floats) -> float:
         """A plain run's chance of success, from the distribution of its measured wires."""

@@ -73,8 +73,6 @@ class Backend(ABC):
 
     #: For each kind of shortcut that it has taken, a sentence that tells the user.
     shortcuts: Collection[str] = ()
-    #: Whether it can run mixtures at `AT_SHARED_POINTS`.
-    shares_points = False
     #: Told the queries of each job that a device has run, since one batch may be many jobs.
     watch: Callable[[int], object] | None = None
 

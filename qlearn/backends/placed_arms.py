@@ -5,13 +5,12 @@ from functools import cache
 
 from qlearn.backends.arm import Arm
 from qlearn.backends.backend import JobRules, extrapolated
-from qlearn.backends.drawing import DrawnArm
 from qlearn.backends.drivers.driver import Layout, Task
 from qlearn.backends.drivers.target import Target
 from qlearn.backends.memory import most_wires, too_wide
 from qlearn.backends.simulator import law_of
 from qlearn.base.angles import Floats
-from qlearn.base.measurements import Amplified, Fringe, Measurement, Qpe, Request, Tapered
+from qlearn.base.measurements import Amplified, AtPoint, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
 from qlearn.base.search import Search
 
@@ -130,7 +129,7 @@ class PlacedArms:
 
     def plain_chance(self, arm: int) -> float | None:
         """The exact chance that a plain run succeeds, if the device is a simulator that tells."""
-        law = None if isinstance(self.arms[arm], DrawnArm) else self.law(arm, Amplified(1))
+        law = self.law(arm, Amplified(1))
         return None if law is None else self.arms[arm].plain_chance(law)
 
     def law(self, arm: int, measurement: Measurement) -> Floats | None:
@@ -148,7 +147,11 @@ class PlacedArms:
         tape = self.arms[arm].tape(measurement, shots, self.targets[arm].profile.matrices)
         if isinstance(measurement, Fringe):
             return Task(tape, layout, fringe=measurement)
-        return Task(tape, layout, self.arms[arm].as_written(measurement) if is_original else None)
+        original = self.arms[arm].as_written(measurement) if is_original else None
+        if layout and original and isinstance(measurement, AtPoint):
+            # A mixture's points share its qubits, unless they name their own.
+            layout = self.targets[arm].fixed_layout(original) or layout[: len(original.labels)]
+        return Task(tape, layout, original)
 
     def _is_mixed(self, arm: int) -> bool:
         return self.targets[arm].profile.plugin == "default.mixed"

@@ -6,7 +6,7 @@ cos θ |bad⟩, each law is a known function of θ alone.
 
 import math
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -199,6 +199,28 @@ class Tapered:
     def stored(self) -> dict[str, Any]:
         window = {"size": self.size, "half_width": self.half_width}
         return {"kind": "Tapered", **window, "offset": self.offset}
+
+
+@dataclass(frozen=True)
+class AtPoint:
+    """A mixture's `measurement` at one of its points, which is one circuit. The executor makes it.
+
+    Its outcomes are those of `measurement`.
+    """
+
+    point: int
+    measurement: Measurement
+    #: The place in its batch of the request that it was drawn for, and that request's shots.
+    place: int = field(default=0, compare=False)
+    among: int = field(default=0, compare=False)
+
+    queries, extra_wires = 1, 0
+
+    def law(self, angle: float) -> Floats:
+        raise TypeError("A mixture's mean does not tell that of a point.")
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "AtPoint", **vars(self), "measurement": stored_form(self.measurement)}
 
 
 def fringe_chance(angle: Any, queries: Any, shift: Any) -> Any:

@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from qlearn.backends.backend import Backend, JobRules, extrapolated
-from qlearn.base.measurements import Amplified, Fringe, Measurement, Request
+from qlearn.base.angles import Floats
+from qlearn.base.measurements import Amplified, AtPoint, Fringe, Measurement, Request
 from qlearn.base.tariff import Prices, Tariff
+from qlearn.execution import points
 from qlearn.execution.ledger import Spending
 from qlearn.execution.ordering import balanced_order
 from qlearn.execution.packing import Packer, Placed, job_room, most_copies
@@ -27,6 +29,9 @@ _FREE_SHOT = 1e-5
 # Where a device tells no durations, a shot is timed as on a superconducting machine that runs its
 # gates one after another: seconds to reset and read, and for a one- and a two-qubit gate.
 _RESET_SECONDS, _ONE_QUBIT_SECONDS, _TWO_QUBIT_SECONDS = 253e-6, 36e-9, 68e-9
+# Plans expect a job to reach every point of a mixture up to this size. Past it, they expect each
+# shot to be a circuit of its own.
+_FEW_POINTS = 1000
 
 
 class PlannedJob(NamedTuple):
@@ -60,7 +65,12 @@ class Batch(NamedTuple):
 
 
 class Billing:
-    """Packs and prices batches. `tariffs` has one for each arm, or None where it runs for free."""
+    """Packs and prices batches.
+
+    Args:
+        tariffs: One for each arm, or None where it runs for free.
+        weights: For each arm that is a mixture, the chance of each point.
+    """
 
     def __init__(
         self,
@@ -69,10 +79,12 @@ class Billing:
         gate_counts: GateCounts = lambda arm, measurement: (0, 0),
         durations: Durations = lambda arm, measurement: None,
         plain_runs: Callable[[int], Measurement] = lambda arm: Amplified(1),
+        weights: Mapping[int, Floats] | None = None,
     ) -> None:
         self._rules, self._tariffs = backend.terms, tariffs
         self._gate_counts, self._durations = gate_counts, durations
-        self._plain_runs = plain_runs
+        self._plain_runs, self.weights = plain_runs, weights or {}
+        self._points_by_price = cache(self._sorted_points)
         self.is_priced = any(tariffs)
         dearest = (max(each.prices().values()) for each in set(tariffs) if each)
         self._free_shot = _FREE_SHOT * max(dearest, default=0.0)
@@ -116,7 +128,24 @@ class Billing:
             circuit = circuit or self._free_shot
         circuit *= most_copies(rules)
         shot = (plain or self._free_shot) - query
+        if arm in self.weights:
+            # Each point takes a circuit, a share of a job, and the fewest shots of a circuit.
+            fee, limit = max(tariff.job, tariff.least_job), self.circuit_limit(arm)
+            each = circuit + fee / limit * (limit > 1) + (self.shot_limits(arm)[0] - 1) * plain
+            count = np.count_nonzero(self.weights[arm])
+            circuit, shot = (count * each, shot) if count <= _FEW_POINTS else (0.0, shot + each)
         return Prices(tariff.job, circuit, shot, query, tariff.least_job)
+
+    def dearest(self, requests: Sequence[Request]) -> list[Request]:
+        """The batch with each mixture at its dearest. Shots that suited a draw would bias it."""
+        circuits = []
+        for request in requests:
+            if (arm := request.arm) in self.weights:
+                by_price = self._points_by_price(arm, request.measurement)
+                circuits += points.dearest(request, by_price, self._rules(arm).equal_shots)
+            else:
+                circuits.append(request)
+        return circuits
 
     def batches(self, requests: Sequence[Request]) -> list[Batch]:
         """The ways to run the requests, cheapest first. One adds few shots, if any.
@@ -168,6 +197,10 @@ class Billing:
 
     def _tariff(self, arm: int) -> Tariff | None:
         return self._tariffs[arm] if self.is_priced else None
+
+    def _sorted_points(self, arm: int, shot: Measurement) -> list[int]:
+        possible = np.flatnonzero(self.weights[arm]).tolist()
+        return sorted(possible, key=lambda point: -self._shot_price(arm, AtPoint(point, shot)))
 
     def _shot_price(self, arm: int, measurement: Measurement) -> float:
         if not (tariff := self._tariff(arm)):
@@ -231,7 +264,7 @@ class Billing:
 
 def _is_comparison(placed: Placed) -> bool:
     """Whether a drift could favour one of the circuits. Mitigation assumes steady noise."""
-    kinds = {request[:2] for _, request in placed}
+    kinds = {points.whole(request)[:2] for _, request in placed}
     return len(kinds) > 1 and not all(isinstance(shot, Fringe) for _, shot in kinds)
 
 

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,10 +18,11 @@ from qlearn.base.errors import (
     TooLargeError,
     TooManyShotsError,
 )
-from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
 from qlearn.base.protocols import Job
 from qlearn.base.rewards import Rewards, Rotated
 from qlearn.base.tariff import Prices
+from qlearn.execution import points
 from qlearn.execution.billing import Batch, Billing, Piece, PlannedJob
 from qlearn.execution.journal import PaidJob, PaidRound
 from qlearn.execution.ledger import Ledger, Spending
@@ -39,7 +40,8 @@ class Executor:
     Args:
         billing: By default, nothing has a price.
         replay: The run's journal, with the jobs that earlier calls paid for.
-        rng: Orders a job's circuits, and chooses among more shots than were asked for.
+        rng: Orders a job's circuits, draws the points of mixtures, and chooses among more shots
+            than were asked for.
         rewards: What the arms' readings are worth, if they have rewards.
         tag: What the provider is told of the run that a job belongs to.
     """
@@ -74,6 +76,11 @@ class Executor:
             ledger.per_arm += [0] * len(replay.step.added)
         #: For each arm that cannot run backwards, the refusal of its Grover steps.
         self._irreversible: dict[int, str] = {}
+        self._weights = self._billing.weights
+        if self._weights:
+            self._refusal_of_points = cache(self._first_refusal)
+            # A repeated call draws the same points, and so finds their shots in the journal.
+            (self._point_rng,) = np.random.default_rng(rng).spawn(1)
 
     def __len__(self) -> int:
         return self._arm_count
@@ -137,27 +144,38 @@ class Executor:
     def price(self, requests: Sequence[Request]) -> float:
         if not self.is_priced:
             return sum(request.queries for request in requests)
-        return self._billing.batches(requests)[0].spending.cost
+        # For a mixture, that of a typical draw.
+        return self._billing.batches(points.drawn(requests, self._weights, 0))[0].spending.cost
 
     def affordable(self, requests: Sequence[Request]) -> list[Request]:
         if not self.is_priced:
             return _within_budget(requests, self.remaining)
         # The last requests go, until the rest can have their fewest shots.
         fewest = [request._replace(shots=1) for request in requests]
-        kept = _last_true(lambda count: bool(self._payable(fewest[:count])), len(requests))
+        dearest = self._billing.dearest
+        kept = _last_true(lambda count: bool(self._payable(dearest(fewest[:count]))), len(requests))
         if not kept:
             return []
         requests, longest = requests[:kept], max(each.shots for each in requests[:kept])
-        most_jobs = min(len(batch.jobs) for batch in self._payable(fewest[:kept]))
+        most_jobs: float = min(len(batch.jobs) for batch in self._payable(dearest(fewest[:kept])))
+        if has_points := any(each.arm in self._weights for each in requests):
+            # No job may have room for all points, and few shots would waste the fees of circuits.
+            most_jobs = math.inf
+
+        def cut(shots: int) -> list[Request]:
+            return [each._replace(shots=max(each.shots * shots // longest, 1)) for each in requests]
 
         def scaled(shots: int) -> Batch | None:
             """The batch in which the longest request has these shots, if it is one round."""
-            cut = [each._replace(shots=max(each.shots * shots // longest, 1)) for each in requests]
-            if sum(each.shots for each in cut) > self.max_shots:
+            if sum(each.shots for each in cut(shots)) > self.max_shots:
                 return None
-            return next((each for each in self._payable(cut) if len(each.jobs) <= most_jobs), None)
+            ways = self._payable(dearest(cut(shots)))
+            return next((each for each in ways if len(each.jobs) <= most_jobs), None)
 
-        batch = scaled(max(_last_true(lambda shots: bool(scaled(shots)), longest), 1))
+        most = max(_last_true(lambda shots: bool(scaled(shots)), longest), 1)
+        if has_points:
+            return cut(most)
+        batch = scaled(most)
         assert batch
         if spare := self._free_shots(batch):
             cost, ceiling = batch.spending.cost, batch.ceiling
@@ -184,6 +202,12 @@ class Executor:
         if total > self.max_shots:
             self._ledger.require(Spending(sum(each.queries for each in requests)))
             raise TooManyShotsError(total, self.max_shots)
+        if not self._weights:
+            return self._measure(requests)
+        circuits = points.drawn(requests, self._weights, int(self._point_rng.integers(2**63)))
+        return points.joined(circuits, self._measure(circuits))[1]
+
+    def _measure(self, requests: Sequence[Request]) -> list[Counts]:
         is_whole = math.isinf(self.max_shots) or self._backend.takes_whole(requests)
         if is_whole and not (self.is_priced or self._replay):
             # Monte Carlo work and crowds of arms make millions of requests, and none needs packing.
@@ -200,9 +224,13 @@ class Executor:
         if replay:
             arrived, passed = replay.recall(requests, self._rng)
             self._charge_earlier(passed)
+        is_begun = bool(batch)
         if batch:
             self.pass_over_stored()
             arrived += self._send(batch, missing)
+        while short := self._short_points(requests, arrived):
+            arrived += self._send(self._cheapest(short), None if is_begun else short)
+            is_begun = True
         self.batches += 1
         return self._gathered(requests, arrived)
 
@@ -213,26 +241,46 @@ class Executor:
         paid = replay.waiting.popleft()
         replay.fetch(paid.jobs)
         self._charge_earlier([paid])
+        # New rounds must not draw the points of the stored ones.
+        self._point_rng = self._shuffler
         requests = paid.requests
-        is_read = [replay.knows(each) and reads(each) for each in requests]
+        is_read = [replay.knows(each) and reads(points.whole(each)) for each in requests]
         arrived = [pair for job in paid.jobs for pair in job.arrived if is_read[pair[0].place]]
-        replay.replayed += sum(queries_of(*pair) for pair in arrived)
-        missing = _missing(requests, arrived)
+        stored, missing = list(arrived), _missing(requests, arrived)
         # A round that a crash cut short is finished, since its circuits are of use only together.
         may_finish = asked and all(is_read) and not (replay.waiting or replay.is_closed)
         if may_finish and any(each.shots for each in missing) and (ways := self._payable(missing)):
             arrived += self._send(ways[0], None)
-        outcomes = self._gathered(requests, arrived)
+        while may_finish and (short := self._short_points(requests, arrived)):
+            if not (ways := self._payable(short)):
+                break
+            arrived += self._send(ways[0], None)
+        wholes, outcomes = points.joined(requests, self._gathered(requests, arrived))
         places = [place for place, counts in enumerate(outcomes) if counts]
+        used = {wholes[at][:2] for at in places}
+        replay.replayed += sum(
+            queries_of(*pair) for pair in stored if points.whole(pair[0].circuit)[:2] in used
+        )
         self.batches += bool(places)
         parts = sum(bool(job.arrived) for job in paid.jobs)
-        return Job([requests[at] for at in places], [outcomes[at] for at in places], parts)
+        return Job([wholes[at] for at in places], [outcomes[at] for at in places], parts)
 
     def pass_over_stored(self) -> None:
         """Charge the stored jobs that the method has not come to, since they were paid for."""
         if self._replay:
             self._charge_earlier(self._replay.waiting)
             self._replay.waiting.clear()
+
+    def _short_points(self, requests: Sequence[Request], arrived: _Arrived) -> list[Request]:
+        """Each request with the shots that its point still lacks, or [] if no point lacks any."""
+        if not self._weights:
+            return []
+        short = [each.shots * isinstance(each.measurement, AtPoint) for each in requests]
+        for piece, counts in arrived:
+            short[piece.place] -= min(piece.asked, sum(counts.values()), short[piece.place])
+        if not any(short):
+            return []
+        return [each._replace(shots=shots) for each, shots in zip(requests, short, strict=True)]
 
     def _send(self, batch: Batch, requests: Sequence[Request] | None) -> _Arrived:
         """Run a new round of `requests`, or with None the rest of the journal's last round.
@@ -389,7 +437,14 @@ class Executor:
                 f"One shot would use {measurement.queries:,} queries, and the limit is "
                 f"{self.max_depth:,}. Use the method 'auto', or allow more by max_depth or noise."
             )
+        if arm in self._weights:
+            return self._refusal_of_points(arm, measurement)
         return self._backend.refusal(arm, measurement)
+
+    def _first_refusal(self, arm: int, shot: Measurement) -> str | None:
+        possible = np.flatnonzero(self._weights[arm]).tolist()
+        reasons = (self._backend.refusal(arm, AtPoint(point, shot)) for point in possible)
+        return next(filter(None, reasons), None)
 
 
 def _last_true(holds: Callable[[int], bool], most: int) -> int:

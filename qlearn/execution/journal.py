@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 from qlearn.base import upgrades
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import AppendLog, read_log, to_json
-from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Request, stored_form
+from qlearn.base.measurements import (
+    Amplified,
+    AtPoint,
+    Counts,
+    Fringe,
+    Measurement,
+    Request,
+    stored_form,
+)
 from qlearn.base.rewards import Rotated
 from qlearn.execution.billing import Piece, PlannedJob
 from qlearn.execution.ledger import Spending
@@ -233,7 +241,10 @@ class Journal(JournalState):
 
 def key_of(request: Request) -> tuple[int, str]:
     """Equal for requests that differ only in their shots."""
-    return int(request.arm), _text(stored_form(request.measurement))
+    shot = request.measurement
+    if isinstance(shot, AtPoint):
+        shot = AtPoint(shot.point, shot.measurement)
+    return int(request.arm), _text(stored_form(shot))
 
 
 def _text(form: Line) -> str:
@@ -267,6 +278,8 @@ def _restored(form: Line, depth: int) -> Measurement:
             return Fringe(**settings)
         case "Rotated":
             return Rotated.restored(**settings)
+        case "AtPoint":
+            return AtPoint(**settings | {"measurement": _restored(form["measurement"], depth)})
     return OpaqueMeasurement(_text(form), depth)
 
 

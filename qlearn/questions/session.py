@@ -118,18 +118,11 @@ class Setup:
         for arm, target in zip(self.arms, self.targets, strict=False):
             if arm.needs:
                 target.require(arm.needs)
-            if arm.members and not target.local:
-                raise InputError(
-                    f"A mixture runs only on local simulators, and {target.name} is none: its many "
-                    "circuits would not be packed or priced. Use a simulator, or run the circuits "
-                    "yourself and tell their values to a Race."
-                )
         for arm, tariff in zip(self.arms, self.allowance.tariffs, strict=False):
-            by_circuits, by_gates = (tariff.circuit, tariff.counts_gates) if tariff else (0, False)
-            if (arm.members and by_circuits) or (by_gates and not arm.is_known):
+            if tariff and tariff.counts_gates and not arm.is_known:
                 raise InputError(
-                    "The tariff counts circuits or gates, which are not known of a mixture's or a "
-                    "sampler's shots. Give a tariff by jobs and shots."
+                    "The tariff counts gates, which are not known of a sampler's shots. Give a "
+                    "tariff by jobs and shots."
                 )
 
     def true_means(self) -> Floats | None:
@@ -145,7 +138,10 @@ class Setup:
         return None if None in chances else self.arm_set.in_units(np.array(chances))
 
     def _noisy_mean(self, arm: int) -> float | None:
-        if self.arms[arm].plain_run == Amplified(1):
+        given: Any = self.arms[arm]
+        if given.weights is not None:
+            return given.mean_by(partial(self.placed.law, arm))  # type: ignore[no-any-return]
+        if given.plain_run == Amplified(1):
             return self.placed.plain_chance(arm)
         assert self.rewards
         mean = measured_mean(self.rewards.of([arm]), partial(self.placed.law, arm))
@@ -181,34 +177,20 @@ class Setup:
                 known.cache_clear()
 
     def backend(self, rng: np.random.Generator) -> Backend:
-        backend = self._of_circuits(self.arms, self.placed if self.targets else None, rng)
-        if not any(isinstance(arm, DrawnArm) for arm in self.arms):
-            return backend
-        members = {
-            number: self._of_circuits(arm.members, self._placed_members(number), rng)
-            for number, arm in enumerate(self.arms)
-            if arm.members
-        }
-        return DrawingBackend(backend, self.arms, members, rng)
+        backend = self._of_circuits(rng)
+        is_drawn = any(isinstance(arm, DrawnArm) for arm in self.arms)
+        return DrawingBackend(backend, self.arms, rng) if is_drawn else backend
 
-    def _of_circuits(
-        self, arms: Sequence[Arm], placed: "PlacedArms | None", rng: np.random.Generator
-    ) -> Backend:
-        if placed is None:
-            angles = [math.nan if isinstance(arm, DrawnArm) else arm.angle() for arm in arms]
-            return AnalyticBackend(angles, rng, arms)
+    def _of_circuits(self, rng: np.random.Generator) -> Backend:
+        if not self.targets:
+            angles = [arm.angle() if arm.is_known else math.nan for arm in self.arms]
+            return AnalyticBackend(angles, rng, self.arms)
         from qlearn.backends.device import DeviceBackend
         from qlearn.backends.shortcut import ShortcutBackend
 
         if not self.options.shortcut:
-            return DeviceBackend(placed, rng)
-        return ShortcutBackend(placed, rng, self.allowance.unit is not None)
-
-    def _placed_members(self, arm: int) -> "PlacedArms | None":
-        if not self.targets:
-            return None
-        members = self.arms[arm].members
-        return type(self.placed)(members, [self.targets[arm]] * len(members), self.options.shortcut)
+            return DeviceBackend(self.placed, rng)
+        return ShortcutBackend(self.placed, rng, self.allowance.unit is not None)
 
     def handle(
         self,
@@ -226,11 +208,9 @@ class Setup:
             self.gate_counts,
             self.durations,
             lambda arm: self.arms[arm].plain_run,
+            {at: arm.weights for at, arm in enumerate(self.arms) if arm.weights is not None},
         )
-        rewards = self.rewards
-        if rewards and rewards.share_points and not backend.shares_points:
-            rewards = replace(rewards, share_points=False)
-        handle = Executor(backend, ledger, self.max_depth, billing, replay, rng, rewards, tag)
+        handle = Executor(backend, ledger, self.max_depth, billing, replay, rng, self.rewards, tag)
         for number, (name, arm) in enumerate(zip(self.arm_set.names, self.arms, strict=False)):
             if arm.why_irreversible:
                 handle.keep_to_plain_runs(number, name, arm.why_irreversible)

@@ -11,7 +11,7 @@ from qlearn.backends.analytic import AnalyticBackend
 from qlearn.backends.backend import JobRules
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import OutOfBudgetError
-from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
 from qlearn.base.protocols import Arms
 from qlearn.base.rewards import PauliSum, Rewards, RewardTable, Rotated
 from qlearn.base.views import ArmsView
@@ -119,6 +119,10 @@ class _ClosedForms(AnalyticBackend):
             chance = signal * measurement.law(self._angles[arm])[1] + (1 - signal) / 2
             successes = int(self._rng.binomial(shots, chance))
             return {0: shots - successes, 1: successes}
+        if isinstance(measurement, AtPoint):
+            if self._real_readings and isinstance(measurement.measurement, Rotated):
+                return super()._draw(arm, measurement, shots)
+            measurement = measurement.measurement
         if self._real_readings or not isinstance(measurement, Rotated):
             return super()._draw(arm, measurement, shots)
         if self.one_reading:
@@ -150,4 +154,5 @@ class _ClosedForms(AnalyticBackend):
                 observables.append(replace(each, constant=each.constant + shift))
             else:
                 observables.append(replace(each, values=each.values + shift))
-        return replace(rewards, observables=observables)
+        share_points = rewards.share_points and self._real_readings
+        return replace(rewards, observables=observables, share_points=share_points)

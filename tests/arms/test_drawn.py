@@ -8,7 +8,7 @@ import pytest
 from support import fits, most_failures, needs, setup_of
 
 import qlearn
-from qlearn import InputError, Oracle, Race, Request, Tariff
+from qlearn import Amplified, InputError, Oracle, Race, Request, Tariff
 from qlearn.base.errors import QlearnError
 from qlearn.base.rewards import AT_SHARED_POINTS, Rotated
 from qlearn.methods.paired.points import _joint_levels
@@ -124,21 +124,46 @@ def classifiers(gaps, points=40):
 
 
 class TestMixture:
-    @pytest.mark.parametrize("device", ["exact", "lightning.qubit"])
-    def test_its_mean_is_the_weighted_one(self, device):
+    @pytest.mark.parametrize(
+        ("device", "shortcut"),
+        [("exact", True), ("lightning.qubit", True), ("default.qubit", False)],
+    )
+    def test_its_mean_is_the_weighted_one(self, device, shortcut):
+        def entangled(angle):
+            return qml.tape.QuantumScript([qml.RY(angle, 0), qml.CNOT([0, 1]), qml.RX(0.7, 1)])
+
         angles, weights = np.array([0.3, 1.2, 2.9]), [1, 0, 3]
-        rewards = [Oracle(qml.RY(each, 0), reward=(1 + each) * qml.Z(0)) for each in angles]
-        flags = [Oracle(qml.RY(each, 0), flag=0) for each in angles]
+        terms = qml.X(0) @ qml.X(1) + 0.5 * qml.Z(0) - 2 * qml.Z(0) @ qml.Y(1) + 0.3 * qml.I(0)
         for members, means in (
-            (rewards, (1 + angles) * np.cos(angles)),
-            (flags, np.sin(angles / 2) ** 2),
+            ([Oracle(qml.RY(each, 0), flag=0) for each in angles], np.sin(angles / 2) ** 2),
+            (
+                [Oracle(qml.RY(each, 0), reward=(1 + each) * qml.Z(0)) for each in angles],
+                (1 + angles) * np.cos(angles),
+            ),
+            (
+                [Oracle(entangled(each), reward=terms) for each in angles],
+                np.sin(angles) + 0.5 * np.cos(angles) + 2 * np.sin(0.7) + 0.3,
+            ),
         ):
             oracle, mean = Oracle.mixture(members, weights), np.average(means, weights=weights)
-            setup, reading = setup_of([oracle], device), Rotated((), oracle.observable.wires)
-            law = setup.arms[0].reading_law(reading)
-            assert [*setup.true_means(), law @ oracle.rewards] == pytest.approx([mean] * 2)
+            setup, shots = setup_of([oracle], device, shortcut=shortcut), 20_000
+            assert setup.true_means() == pytest.approx([mean])
+            kinds = Rotated((), oracle.observable.wires), Amplified(1)
             with setup.open({}) as session:
-                assert fits(session.arms.measure([Request(0, reading, 5000)])[0], law)
+                levels, coins = session.arms.measure([Request(0, each, shots) for each in kinds])
+            values, (low, high) = (
+                np.repeat(oracle.rewards[[*levels]], [*levels.values()]),
+                setup.arm_set.scale,
+            )
+            assert abs(values.mean() - mean) < 4.5 * values.std() / shots**0.5
+            assert fits(coins, np.array([high - mean, mean - low]) / (high - low))
+
+    def test_each_point_runs_on_the_wires_that_it_names(self):
+        noise = qml.NoiseModel({qml.noise.wires_in([2]): qml.noise.partial_wires(qml.BitFlip, 1.0)})
+        device = qml.add_noise(qml.device("default.mixed", wires=3), noise)
+        points = [Oracle(qml.RZ(0.1, wire), flag=wire) for wire in (0, 2)]
+        setup = setup_of([Oracle.mixture(points, [3, 1])], device)
+        assert setup.true_means() == pytest.approx([0.25])
 
     def test_points_are_shared_within_a_job_and_only_on_request(self):
         twins = [Oracle.mixture([0.0, 1.0] * 20) for _ in range(2)]
@@ -197,13 +222,8 @@ class TestMixture:
             (lambda: Oracle.mixture([]), "at least one"),
             (lambda: Oracle.mixture([0.1, 0.2], [1]), "one number for each"),
             (lambda: Oracle.mixture([0.1, 0.2], [1, -1]), "weight"),
-            (lambda: Oracle.mixture([coin(0.5)]), "bits of one circuit"),
-            (lambda: qlearn.estimate(Oracle.mixture([0.1]), tariff=Tariff(circuit=1)), "tariff"),
-            pytest.param(
-                lambda: setup_of([Oracle.mixture([0.1])], "ibm.hardware"),
-                "only on local",
-                marks=needs("qiskit_ibm_runtime"),
-            ),
+            (lambda: Oracle.mixture([coin(0.5)]), "no one circuit"),
+            (lambda: Race([Oracle.mixture([0.1])] * 2), "Give names and reward_range"),
         ],
     )
     def test_refusals(self, call, message):

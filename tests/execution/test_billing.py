@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from drifting import fading_device
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import most_failures, setup_of
+from support import fits, most_failures, setup_of
 
 import qlearn
 from qlearn import Amplified, Request, Tariff
@@ -19,6 +20,8 @@ from qlearn.backends.backend import JobRules, PreparedJob, SentJob
 from qlearn.backends.drivers.profiles import Limits
 from qlearn.base.angles import angle_of
 from qlearn.base.errors import JobLostError
+from qlearn.base.measurements import AtPoint
+from qlearn.base.rewards import AT_SHARED_POINTS
 from qlearn.execution.billing import Billing
 from qlearn.execution.executor import Executor
 from qlearn.execution.journal import Journal
@@ -31,7 +34,9 @@ MEANS = [0.2, 0.5, 0.7, 0.9]
 
 
 def gates(arm, measurement):
-    return (3 + arm) * measurement.queries, 2 * measurement.queries - 1
+    return (
+        3 + arm + getattr(measurement, "point", 0) % 3
+    ) * measurement.queries, 2 * measurement.queries - 1
 
 
 class Provider(AnalyticBackend):
@@ -40,6 +45,7 @@ class Provider(AnalyticBackend):
         self.tariff, self.limits, self.equal_shots = tariff, Limits(**limits), equal_shots
         self.all_terms = JobRules(self.limits, equal_shots, is_remote=True, interleaves=interleaves)
         self.jobs, self.results, self.bill, self.failures = [], [], 0.0, []
+        self.returned = lambda shots: shots
 
     def terms(self, arm):
         return self.all_terms
@@ -74,10 +80,13 @@ class Provider(AnalyticBackend):
             price += each * (one * tariff.one_qubit_gate + two * tariff.two_qubit_gate)
         self.bill += max(price, tariff.least_job)
         self.jobs.append(list(circuits))
+        if isinstance(circuits[0].measurement, AtPoint):
+            # A point's outcome tells which it is.
+            return [{shot.point: self.returned(shots)} for _, shot, shots in circuits]
         return super().run(circuits)
 
-    def handle(self, budget=None, max_cost=None, journal=None, seed=0):
-        billing = Billing(self, [self.tariff] * len(MEANS), gates)
+    def handle(self, budget=None, max_cost=None, journal=None, seed=0, weights=None):
+        billing = Billing(self, [self.tariff] * len(MEANS), gates, weights=weights)
         replay = journal and Replay(self, journal)
         ledger, rng = Ledger(len(MEANS), budget, max_cost), np.random.default_rng(seed)
         return Executor(self, ledger, billing=billing, replay=replay, rng=rng)
@@ -282,6 +291,62 @@ def test_a_job_that_failed_is_paid_for_and_sent_again_only_within_max_cost(call)
             call(provider, plain(50, 50), max_cost=5)
     _, cost = call(provider, plain(50, 50), max_cost=7)
     assert (len(provider.jobs), cost) == (2, pytest.approx(provider.bill))
+
+
+def mixtures(points):
+    weights = np.arange(1, points + 1)
+    return dict.fromkeys(range(2), weights / weights.sum())
+
+
+def at_shared_points(shots):
+    return [Request(arm, AT_SHARED_POINTS, shots) for arm in range(2)]
+
+
+class TestMixtures:
+    @settings(max_examples=60)
+    @given(
+        providers, st.integers(1, 30), st.integers(1, 3000), st.floats(0, 3000), st.integers(0, 99)
+    )
+    def test_what_is_affordable_is_paid_on_any_draw(self, provider, points, shots, max_cost, seed):
+        arms = provider.handle(max_cost=max_cost, seed=seed, weights=mixtures(points))
+        if kept := arms.affordable(at_shared_points(shots)):
+            outcomes = arms.measure(kept)
+            assert outcomes == outcomes[:1] * len(kept)
+            assert sum(outcomes[0].values()) == kept[0].shots
+            assert arms.cost == pytest.approx(provider.bill)
+            assert provider.bill <= max_cost
+
+    def test_each_job_has_both_arms_at_its_points(self):
+        provider, weights = Provider(IBM, circuits=4, equal_shots=False), mixtures(6)
+        # It loses shots, and the heavy points' most.
+        provider.returned = lambda shots: min(shots, 300)
+        first, second = provider.handle(weights=weights).measure(at_shared_points(3000))
+        assert first == second
+        assert (sum(first.values()), fits(first, weights[0])) == (3000, True)
+        for job in provider.jobs:
+            assert set(Counter(each.measurement.point for each in job).values()) == {2}
+
+    def test_a_repeated_call_draws_the_points_that_it_paid_for(self, call):
+        provider, work = Provider(IBM, circuits=4), [at_shared_points(50), at_shared_points(50)]
+        (first, second), cost = call(provider, *work, weights=mixtures(6))
+        assert first != second
+        assert call(provider, *work, weights=mixtures(6)) == ([first, second], cost)
+        assert cost == pytest.approx(provider.bill)
+
+    def test_part_of_a_round_is_no_evidence_until_it_is_finished(self, call, tmp_path):
+        provider, asked = Provider(IBM, circuits=4, equal_shots=False), at_shared_points(500)
+        provider.failures = [JobLostError("cancelled")]
+        with pytest.raises(JobLostError):
+            call(provider, asked, weights=mixtures(6))
+
+        def resumed(max_cost):
+            with closing(Journal(tmp_path / "j", {})) as journal:
+                arms = provider.handle(None, max_cost, journal, weights=mixtures(6))
+                return arms.stored_job(asked, lambda request: True)
+
+        assert (resumed(provider.bill + 1).requests, len(provider.jobs)) == ([], 3)
+        job = resumed(provider.bill + 4)
+        assert (job.requests, job.counts[0], len(provider.jobs)) == (asked, job.counts[1], 4)
 
 
 def test_a_replay_chooses_the_same_shots_from_a_padded_circuit(call):
