@@ -141,6 +141,15 @@ def in_pennylane(tape: QuantumScript) -> QuantumScript:
     return QuantumScript(operations, [final], shots=tape.shots, trainable_params=[])
 
 
+@qml.QueuingManager.stop_recording()
+def deferred(tape: QuantumScript) -> QuantumScript:
+    """The same counts with no measurement before the end, on wires 0, 1, … that may be more."""
+    (tape,), _ = qml.defer_measurements(in_pennylane(tape))
+    tape = tape.copy(measurements=[qml.counts(wires=tape.measurements[0].wires)])
+    (tape,), _ = qml.map_wires(tape, {wire: place for place, wire in enumerate(tape.wires)})
+    return tape
+
+
 def _conditioned(
     gate: Operator, tests: list[tuple[Condition, bool]], latest: dict[Any, Any]
 ) -> list[Operator]:

@@ -73,7 +73,11 @@ def with_own_parameters(gate: Operator) -> Operator:
     if all(isinstance(value, float | int) for value in gate.data):
         return gate
     # A product is a copy in every framework, and keeps the gradient.
-    return qml.ops.functions.bind_new_parameters(gate, [1 * value for value in gate.data])
+    own = [1 * value for value in gate.data]
+    if isinstance(gate, qml.QubitChannel):
+        # PennyLane would take a single Kraus operator for the list of them.
+        return qml.QubitChannel(own, gate.wires)
+    return qml.ops.functions.bind_new_parameters(gate, own)
 
 
 def _with_right_exponential(gate: Operator) -> Operator:

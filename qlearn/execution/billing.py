@@ -142,7 +142,7 @@ class Billing:
         for request in requests:
             if (arm := request.arm) in self.weights:
                 by_price = self._points_by_price(arm, request.measurement)
-                circuits += points.dearest(request, by_price, self._rules(arm).equal_shots)
+                circuits += points.dearest(request, by_price, self._rules(arm))
             else:
                 circuits.append(request)
         return circuits
@@ -210,6 +210,9 @@ class Billing:
             one, two = self._gate_counts(arm, measurement)
             price += tariff.one_qubit_gate * one + tariff.two_qubit_gate * two
         if tariff.second:
+            if isinstance(measurement, AtPoint):
+                # Timing takes a compilation, so a mixture's largest circuit stands for all.
+                measurement = self._plain_runs(arm)
             price += tariff.second * extrapolated(partial(self._seconds, arm), measurement)
         return price
 

@@ -16,7 +16,7 @@ import numpy as np
 from qlearn.backends.backend import JobRules
 from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
-from qlearn.base.measurements import Request
+from qlearn.base.measurements import AtPoint, Request
 
 #: Requests, each with its place in the batch.
 Placed = list[tuple[int, Request]]
@@ -125,7 +125,11 @@ class Packer:
         gates = repeats @ [self._limited_gates(request) for _, request in placed]
         fills = circuits / room.circuits, circuits * sizes / room.shots, gates / room.gates
         jobs = np.ceil(np.max(fills, axis=0)).clip(1)
-        kept = circuits <= circuits[0] + _SPARE_CIRCUITS * len(placed) + _SPARE_CIRCUITS_IN_ALL
+        # A mixture's points are many already.
+        spare = sum(
+            1 if type(each.measurement) is AtPoint else _SPARE_CIRCUITS for _, each in placed
+        )
+        kept = circuits <= circuits[0] + spare + _SPARE_CIRCUITS_IN_ALL
         return sizes[kept], self.copies * repeats[kept], jobs[kept]
 
     def _circuit_shots(self, placed: Placed) -> tuple[int, float]:

@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from qlearn.backends.backend import JobRules
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import AtPoint, Counts, Request
 from qlearn.base.rewards import AT_SHARED_POINTS
+from qlearn.execution.packing import most_copies
 
 
 def drawn(requests: Sequence[Request], weights: Mapping[int, Floats], seed: int) -> list[Request]:
@@ -35,16 +37,20 @@ def drawn(requests: Sequence[Request], weights: Mapping[int, Floats], seed: int)
     return sorted(circuits, key=lambda each: getattr(each.measurement, "point", -1))
 
 
-def dearest(request: Request, points: Sequence[int], has_equal_shots: bool) -> list[Request]:
+def dearest(request: Request, points: list[int], rules: JobRules) -> list[Request]:
     """Circuits that cost as much as any draw of the request, given its `points`, dearest first.
 
     A draw has at most min(shots, points) points. Cut into circuits of one size, it has a circuit
     for the first shot at each of them, and at most one more for each `size` of the other shots.
     """
     arm, shot, shots = request
-    circuits = [Request(arm, AtPoint(point, shot)) for point in points[:shots]]
+    # A mirrored job runs a point's first two shots as two circuits.
+    copies = 1 if rules.equal_shots else most_copies(rules)
+    circuits = [
+        Request(arm, AtPoint(at, shot)) for at in np.repeat(points, copies)[:shots].tolist()
+    ]
     rest = shots - len(circuits)
-    if not has_equal_shots:
+    if not rules.equal_shots:
         return [*circuits, circuits[0]._replace(shots=rest)]
     size = -(-shots // len(circuits))
     return [each._replace(shots=size) for each in circuits + circuits[:1] * (rest // size)]

@@ -98,6 +98,28 @@ class TestSampler:
         with pytest.raises(QlearnError, match=message):
             call()
 
+    @pytest.mark.parametrize(
+        ("kind", "name", "setting", "column"),
+        [
+            ("threshold", "arms", "threshold = 0.5", "correct"),
+            ("estimation", "one", "relative = 0.3", "covered"),
+        ],
+    )
+    def test_a_study_runs_it_and_gives_no_score(self, kind, name, setting, column, tmp_path, cli):
+        (tmp_path / "lab.py").write_text(
+            "import qlearn\n"
+            "one = qlearn.Oracle.from_sampler(lambda shots, rng: rng.random(shots) < 0.9)\n"
+            "arms = [one, 0.1]\n"
+        )
+        (study := tmp_path / "study.toml").write_text(
+            f'version = 1\nkind = "{kind}"\ninstances = ["lab.py:{name}"]\nmethods = ["auto"]\n'
+            f"trials = 1\n[settings]\n{setting}\n"
+        )
+        ran = cli("run", study, "--workers", 1)
+        header, row = (line.split() for line in ran.out.splitlines()[:2])
+        found = dict(zip(header, row, strict=True))
+        assert (ran.code, found[column], found["queries"].isdigit()) == (0, "-", True)
+
     @needs("stim")
     def test_a_stim_memory_experiment(self):
         import stim

@@ -86,12 +86,52 @@ def test_pennylane_circuits_have_their_closed_forms(circuit, options, expected):
     assert found.queries == found.shots
 
 
-@pytest.mark.parametrize("device", ["default.qubit", "lightning.qubit", "default.mixed"])
+@pytest.mark.parametrize(
+    "device",
+    [
+        *("default.qubit", "lightning.qubit", "default.mixed"),
+        pytest.param("cirq.simulator", marks=needs("pennylane_cirq")),
+        pytest.param("braket.local.qubit", marks=needs("braket")),
+    ],
+)
 def test_every_shot_can_go_to_the_simulator(device):
     oracle = Oracle(lambda: teleport(corrects=False), good=["11"], wires=["m1", 2])
     chance = (1 - SENT) / 2
     assert fits(share(oracle, device, shortcut=False), [1 - chance, chance])
     assert fits(share(Oracle(teleport, flag=2), device, shortcut=False), [1 - SENT, SENT])
+
+
+@pytest.mark.parametrize(
+    ("plugin", "options"),
+    [
+        pytest.param("cirq.simulator", {}, marks=needs("pennylane_cirq")),
+        pytest.param("cirq.mixedsimulator", {}, marks=needs("pennylane_cirq")),
+        pytest.param("braket.local.qubit", {"backend": "braket_dm"}, marks=needs("braket")),
+    ],
+)
+def test_channels_run_on_the_plugins_that_take_them(plugin, options, tmp_path):
+    def one_of_two_damped():
+        damped()
+        qml.X("b")
+        qml.QubitChannel([np.kron([[0, 1], [1, 0]], np.eye(2))], ["b", "a"])
+
+    device, oracle = qml.device(plugin, wires=2, **options), Oracle(one_of_two_damped, good=["10"])
+    for shortcut in (True, False):
+        counts = share(
+            oracle, device, 200, shortcut=shortcut, budget=200, journal=tmp_path / str(shortcut)
+        )
+        assert fits(counts, [1 - DAMPED, DAMPED])
+
+
+@needs("pennylane_cirq")
+def test_a_plugin_defers_only_without_noise_and_with_room():
+    import cirq
+
+    noisy = cirq.Simulator(noise=cirq.depolarize(0.1))
+    for wires, simulator, message in (9, noisy, "cannot run"), (3, None, "needs 5 wires"):
+        device = qml.device("cirq.simulator", wires=wires, simulator=simulator)
+        with pytest.raises(QlearnError, match=message):
+            share(Oracle(teleport, flag=2), device, shortcut=False)
 
 
 def test_a_profiles_readout_error_reaches_the_feed_forward(tmp_path):
@@ -313,6 +353,9 @@ def test_what_needs_the_inverse_says_why_it_refuses(call):
     ("circuit", "flag", "device", "message"),
     [
         (damped, "a", "lightning.qubit", "a noise channel, which qlearn cannot run"),
+        pytest.param(damped, "a", "braket.local.qubit", "a noise channel", marks=needs("braket")),
+        pytest.param(teleport, 2, "braket.hardware", "cannot run", marks=needs("braket")),
+        pytest.param(teleport, 2, "ionq.hardware", "cannot run", marks=needs("pennylane_ionq")),
         (teleport, 2, GenericBackendV2(3, seed=1), "conditioned on a measurement, which qlearn"),
     ],
 )

@@ -108,6 +108,8 @@ def classifiers():
     means = [float(each.mean()) for each in chances]
     print(f"classifiers: means {np.round(means, 4)}, {seconds:.1f} s to record")
     race(arms)
+    plan, seconds = timed(qlearn.dry_run, arms, gap=0.007, device="ibm.hardware", seed=1)
+    print(f"  dry run for IBM: {plan.whole_run}, {seconds:.0f} s")
     for name, each in ("shared", list(map(Oracle.mixture, chances))), ("independent", means):
         runs = [qlearn.best_arm(each, method="paired", device="exact", seed=s) for s in range(RUNS)]
         wrong = sum(run.arm != np.argmax(means) for run in runs)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from qlearn.backends.backend import Dispatch, SentJob
-from qlearn.backends.drivers.driver import Driver, Task, width_of
+from qlearn.backends.drivers.deferring import DeferringDriver
+from qlearn.backends.drivers.driver import Driver, Task, untransformed, width_of
 from qlearn.backends.drivers.profiles import Profile, find_profile
 from qlearn.backends.drivers.provider import TAG_KEY, ProviderDriver
 from qlearn.backends.drivers.replies import causes, results_of
@@ -44,7 +45,14 @@ class _Program(NamedTuple):
     measured: Sequence[int]
 
 
-class LocalBraketDriver(Driver):
+class LocalBraketDriver(DeferringDriver):
+    @property
+    def takes_kraus(self) -> bool:
+        """Only its density-matrix simulator does."""
+        from braket.pennylane_plugin.translation import supported_operations
+
+        return "QubitChannel" in supported_operations(untransformed(self.device(1))._device)
+
     @classmethod
     def noise_of(cls, device: Any) -> list[Any]:
         return [str(getattr(device, "_noise_model", None) or "")]
@@ -56,6 +64,8 @@ class LocalBraketDriver(Driver):
 
 class BraketDriver(ProviderDriver, LocalBraketDriver):
     """A job is one quantum task: a program set where the device takes those, or else a circuit."""
+
+    non_unitary: frozenset[str] = frozenset()
 
     @classmethod
     def describe(cls, device: Any, profile: Profile) -> Profile:

@@ -10,13 +10,20 @@ import pennylane as qml
 from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.branches import branching_law
 from qlearn.backends.drivers import density
-from qlearn.backends.drivers.driver import Driver, Task, on_wires, untransformed, width_of
+from qlearn.backends.drivers.driver import Driver, Task, untransformed, width_of
 from qlearn.backends.drivers.profiles import Profile
 from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base.channels import Channels
 from qlearn.base.errors import TooLargeError
 from qlearn.base.patching import replaced
-from qlearn.circuits.dynamic import CHANNEL, MID_CIRCUIT, in_pennylane, is_dynamic, needs_of
+from qlearn.circuits.dynamic import (
+    CHANNEL,
+    MID_CIRCUIT,
+    deferred,
+    in_pennylane,
+    is_dynamic,
+    needs_of,
+)
 
 _WITH_NOISY_LAWS = (qml.devices.DefaultQubit, qml.devices.default_mixed.DefaultMixed)
 
@@ -49,11 +56,11 @@ class SimulatorDriver(Driver):
         device, tapes = compiled
         if not any(is_dynamic(tape.operations) for tape in tapes):
             return super().send(compiled, seed, dispatch)
-        tapes, is_mixed = list(map(in_pennylane, tapes)), self.profile.plugin == "default.mixed"
+        is_mixed = self.profile.plugin == "default.mixed"
+        tapes = list(map(deferred if is_mixed else in_pennylane, tapes))
         method = None if is_mixed else "tree-traversal"
         if is_mixed:
             # It can only put off each measurement, onto a qubit of its own.
-            tapes = [_numbered(each) for each in qml.defer_measurements(tapes)[0]]
             width = max(len(tape.wires) for tape in tapes)
             if reason := too_wide(width, most_wires(True), "Use qiskit.aer, or a smaller circuit."):
                 raise TooLargeError(reason)
@@ -96,10 +103,6 @@ class TensorDriver(Driver):
         # A matrix product state is truncated, which changes the law as noise does.
         is_truncated = device.method == "mps"
         return [(device._max_bond_dim, device._cutoff, device._cutoff_mode)] if is_truncated else []
-
-
-def _numbered(tape: Any) -> Any:
-    return on_wires(tape, {wire: place for place, wire in enumerate(tape.wires)})
 
 
 def _readout_error(device: Any) -> float | None:

@@ -29,7 +29,7 @@ from qlearn.questions.session import Setup
 class StudyArms:
     #: Oracles or plain means by name, or a strong oracle.
     arms: Any
-    #: Without noise. No method sees them.
+    #: Without noise. No method sees them. A sampler's is NaN.
     means: dict[Hashable, float]
     has_own_devices: bool
 
@@ -42,6 +42,8 @@ class StudyArms:
 
     def means_on(self, device: Any, noiseless: bool = False) -> dict[Hashable, float] | None:
         """What a run on this device claims to measure, or None if it cannot be computed."""
+        if np.isnan(list(self.means.values())).any():
+            return None
         is_ideal = device == "exact" and not self.has_own_devices
         if noiseless or is_ideal or isinstance(self.arms, StrongOracle):
             return self.means
@@ -68,7 +70,9 @@ def arms_instance(arms: Any, name: str | None = None) -> Instance:
     else:
         arm_set = as_arm_set(arms)
         arms = dict(arms.items() if hasattr(arms, "items") else enumerate(arms))
-    means = [float(arm_set.in_units(mean_of(each.angle()))) for each in arm_set.arms]
+    angles = [each.angle() if each.is_known else np.nan for each in arm_set.arms]
+    means = [float(arm_set.in_units(mean_of(each))) for each in angles]
+    shown = ["sampler" if np.isnan(mean) else f"{mean:.4g}" for mean in means[:4]]
     devices = [each.device for each in arm_set.arms if each.device is not None]
     oracles = [] if is_strong else [each for each in arms.values() if hasattr(each, "original")]
     identity = {
@@ -83,7 +87,7 @@ def arms_instance(arms: Any, name: str | None = None) -> Instance:
         ],
     }
     return Instance(
-        name or ", ".join(f"{mean:.4g}" for mean in means[:4]) + ", …" * (len(means) > 4),
+        name or ", ".join(shown) + ", …" * (len(means) > 4),
         StudyArms(arms, dict(zip(arm_set.names, means, strict=True)), bool(devices)),
         identity,
         devices,

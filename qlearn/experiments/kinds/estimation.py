@@ -33,11 +33,10 @@ class EstimationKind(ArmsKind):
                 f"{label(subject)}."
             )
         found = arms_instance([oracle])
-        noun = "mean" if isinstance(oracle, Real) else "oracle"
-        is_named = isinstance(subject, str)
-        return found._replace(
-            name=label(subject) if is_named else f"{noun} {found.value.means[0]:.6g}"
-        )
+        noun, mean = "mean" if isinstance(oracle, Real) else "oracle", found.value.means[0]
+        if isinstance(subject, str):
+            return found._replace(name=label(subject))
+        return found if math.isnan(mean) else found._replace(name=f"{noun} {mean:.6g}")
 
     def run(self, trial: Trial, rng: np.random.Generator, journal: Path | None) -> Trials:
         oracle, noiseless = trial.instance.arms[0], trial.settings.get("mitigate", False)
