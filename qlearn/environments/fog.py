@@ -91,7 +91,9 @@ class Fog(Environment):
         signal = self.signal_to_noise(rng.uniform(0, self.range_m, shape))
         hertz = np.resize(self.frequencies_ghz, self.arms)[:, None] * 1e9
         fastest = self.task_bits * self.cycles_per_bit / hertz
-        transfer = (self.task_bits + self.result_bits) / self.bandwidth_hz
+        # Both times are in deadlines.
+        fastest /= self.deadline_s
+        transfer = (self.task_bits + self.result_bits) / self.bandwidth_hz / self.deadline_s
         least, most = self.shares
         phase, execution = -1, fastest
 
@@ -99,8 +101,7 @@ class Fog(Environment):
             nonlocal phase, execution
             if (current := now * (self.phases or rounds) // rounds) != phase:
                 phase, execution = current, fastest / rng.uniform(least, most, shape)
-            bits_per_hertz = np.log2(1 + signal * rng.standard_exponential(shape))
-            seconds = transfer / np.maximum(bits_per_hertz, 1e-30) + execution
-            return np.minimum(seconds / self.deadline_s, 1.0).T
+            bits_per_hertz = np.log2(1.0 + signal * rng.standard_exponential(shape))
+            return np.minimum(transfer / (bits_per_hertz + 1e-30) + execution, 1.0).T
 
         return step

@@ -14,7 +14,7 @@ from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
-from qlearn.policies.vectors import MOST_LISTED, Arrays, Index, Lists, Number, Vector
+from qlearn.policies.vectors import MOST_LISTED, Arrays, Batch, Index, Lists, Number, Vector
 
 LossRange: TypeAlias = tuple[float, float] | None
 #: What `update` needs of a pending decision: its round, arm and law, and the notes of `drawn`.
@@ -64,8 +64,8 @@ class BaseLearner(ABC):
             self.memory = checks.number("memory", self.memory, 2)
         self.loss_range = checked_range(self.loss_range)
         self.floor = self._floor = checks.number("floor", self.floor, 0, 1 / self.arms)
-        is_small = self.trials == 1 and self.arms <= MOST_LISTED
-        self.xp: Any = Lists() if is_small else Arrays(self.trials)
+        single = Lists if self.arms <= MOST_LISTED else Arrays
+        self.xp: Any = single() if self.trials == 1 else Batch(self.trials)
         xp = self.xp
         #: Draws so far.
         self.rounds = 0

@@ -7,42 +7,40 @@ import math
 from collections import OrderedDict, defaultdict
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from operator import mul
 from typing import Any
 
 from qlearn.policies.vectors import Lists
 
 #: The candidates for the number of tasks that an arm serves at once. The last never queues.
-SLOTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 80, 200, math.inf)
-#: Minus the logarithm of each one's prior weight. Few slots are the safer guess.
-PRIOR = tuple(0.55 * math.log(min(slots, 400)) for slots in SLOTS)
-#: A task's price rises by these shares for each unit of use, and for each unit above 1. They stand
-#: for the delay to later tasks.
-PRICE_OF_USE, PRICE_OF_QUEUING = 0.35, 4.5
-#: And by this share at the arm's usual load, so that no arm keeps a queue that its model misses.
-PRICE_OF_HABIT = 0.15
-#: The weight of a new loss in the averages. It rises while errors keep their sign.
-LEAST_WEIGHT, MOST_WEIGHT, WEIGHT_STEP, WEIGHT_DRAG = 0.005, 0.5, 0.012, 0.3
+SLOTS = (1, 2, 3, 5, 8, 13, 21, 34, 80, math.inf)
+#: A task's price rises by this share for each √slots tasks that would wait, which stands for the
+#: delay to later tasks. About that long a queue keeps all slots busy, and a longer one gains nothing.
+PRICE_OF_QUEUING = 3.0
+#: And by this share at the arm's usual load, for the queues that other clients' tasks make.
+PRICE_OF_HABIT = 0.5
+#: Means are over about this many losses.
+WINDOW = 200
 #: Each loss leaves this much of an arm's evidence about its slots.
 KEPT_EVIDENCE = 0.999
 #: Added to the variance of the relative errors, so that quiet losses do not make the model rash.
 LEAST_NOISE = 0.04
-#: One loss counts as at most this many times its forecast.
-MOST_RATIO = 30.0
-#: Means over all arms are over about this many losses.
-WINDOW = 200
-#: An arm that is tried again keeps the weight of this many old losses, or of none if the new loss
-#: is below this share of its average.
-OLD_LOSSES, RECOVERED_SHARE = 10, 0.25
+#: A spike is a loss of this many times another. As evidence about slots, none counts for more.
+SPIKE = 8.0
+#: An arm *comes back* with an answer whose decision is this many mean waits after its last one's.
+ABSENCE = 4
+#: It has then recovered, if the loss before was a spike or its average is this many times as high.
+RECOVERY = 4.0
 #: An arm's first losses are shrunk to the mean of all arms, as if it had told this many of that.
-PRIOR_LOSSES = 1.5
-#: An arm that has told no loss costs this many mean losses for each task in flight.
-UNTRIED_MARKUP = 1.4
-#: To save time, an arm with more than a few losses is weighed after only one in this many, or
-#: after a spike.
+PRIOR_LOSSES = 2
+#: The retries of all new arms add about this share to the mean loss, at most.
+RETRY_SHARE = 1 / 8
+#: To save time, an arm with more than a few losses is weighed after only one in this many.
 FEW_LOSSES, STRIDE = 30, 4
-#: While load seems not to matter, one loss in this many is fitted. It divides few batch sizes.
-IDLE_STRIDE = 7
+#: While load seems not to matter, it is *idle*, and learns from one loss in this many. That
+#: divides few batch sizes.
+IDLE_STRIDE = 13
 #: A decision is in flight for `patience` mean waits. That is its range, and its factor of change.
 LEAST_PATIENCE, MOST_PATIENCE, PATIENCE_STEP = 1.5, 30.0, 1.02
 #: Load steers for this many losses an arm, and then while the losses correlate with their waits by
@@ -60,8 +58,7 @@ def _slowdowns(ahead: int) -> list[float]:
 
 @lru_cache(maxsize=1024)
 def _markups(ahead: int) -> list[float]:
-    uses = ((ahead + 1) / slots for slots in SLOTS)
-    return [1 + PRICE_OF_USE * use + PRICE_OF_QUEUING * max(use - 1, 0.0) for use in uses]
+    return [1 + PRICE_OF_QUEUING * max(ahead + 1 - slots, 0) / math.sqrt(slots) for slots in SLOTS]
 
 
 _clipped = Lists().clip
@@ -72,9 +69,11 @@ class Provider:
     """One arm's model: loss = average × max(1, (tasks ahead + 1)/slots), for each of `SLOTS`."""
 
     in_flight: int = 0
-    #: The losses behind the averages, and the first decision that may add to them.
+    #: The losses behind the averages, the first decision that may add to them, and the latest one
+    #: that was answered.
     count: int = 0
     since: int = 0
+    latest: int = 0
     averages: list[float] = field(default_factory=lambda: [0.0] * len(SLOTS))
     deviances: list[float] = field(default_factory=lambda: [0.0] * len(SLOTS))
     #: Each average times its candidate's posterior weight, and their sum: the loss with no queue.
@@ -82,32 +81,34 @@ class Provider:
     unqueued: float = 0.0
     #: A factor on the price, which takes an arm with few losses to be nearer the mean of all.
     doubt: float = 1.0
-    #: The usual number of tasks ahead, and the last loss's relative error.
+    #: The usual number of tasks ahead, and the last loss.
     usual: float = 0.0
-    error: float = 0.0
+    last: float = 0.0
 
-    def fit(self, loss: float, ahead: int, weight: float) -> None:
+    def restart(self, shape: float) -> None:
+        """Forget all, and presume many slots: an arm that is sent few tasks cannot show them."""
+        self.count = 0
+        self.deviances = [-math.log(min(slots, 100)) / (2 * shape) for slots in SLOTS]
+
+    def fit(self, loss: float, ahead: int) -> None:
         averages, deviances, log = self.averages, self.deviances, math.log
-        self.count += 1
+        self.count, self.last = self.count + 1, loss
         if self.count == 1:
             averages[:] = (loss / slowdown for slowdown in _slowdowns(ahead))
-            deviances[:] = [0.0] * len(SLOTS)
-        if weight * self.count < 1:
-            weight = 1 / self.count
+        weight = 1 / self.count if self.count < WINDOW else 1 / WINDOW
         self.usual += weight * (ahead - self.usual)
         kept = 1 - weight
         for at, slowdown in enumerate(_slowdowns(ahead)):
             # Over its shape, a gamma loss has the log-likelihood ln r − r, for r = loss/forecast.
             new, old = loss / slowdown, averages[at]
-            ratio = new / old if new < MOST_RATIO * old else MOST_RATIO
+            ratio = new / old if new < SPIKE * old else SPIKE
             deviances[at] = KEPT_EVIDENCE * deviances[at] + ratio - log(ratio)
             averages[at] = kept * old + weight * new
 
     def weigh(self, shape: float, mean: float) -> None:
         """Find the posterior of the slots. `mean` is the loss of all arms."""
-        scores = [shape * each + prior for each, prior in zip(self.deviances, PRIOR, strict=True)]
-        best = min(scores)
-        odds = [math.exp(best - score) for score in scores]
+        best = min(self.deviances)
+        odds = [math.exp(shape * (best - each)) for each in self.deviances]
         total = sum(odds)
         self.parts = [each / total for each in map(mul, odds, self.averages)]
         self.unqueued = sum(self.parts)
@@ -117,7 +118,7 @@ class Provider:
         """What one more task would cost, with the delay to later ones."""
         ahead = self.in_flight
         if not self.count:
-            return UNTRIED_MARKUP * mean * (ahead + 1) if ahead else 0.0
+            return mean * (ahead + 1) if ahead else 0.0
         habit = 1 + PRICE_OF_HABIT * (ahead + 1) / (self.usual + 2)
         return sum(map(mul, self.parts, _markups(ahead))) * self.doubt * habit
 
@@ -149,8 +150,8 @@ class Load:
     gain: float = 0.0
     has_gained: bool = False
     noise: float = 0.5
-    weight: float = LEAST_WEIGHT
     is_steering: bool = False
+    is_idle: bool = False
     #: While losses are told at once, it need not hear of decisions. The first late one wakes it.
     is_asleep: bool = False
 
@@ -175,6 +176,16 @@ class Load:
         """The age, in decisions, at which one is no longer taken to be in flight."""
         return self.patience * (self.wait + 1)
 
+    @property
+    def absence(self) -> float:
+        """The decisions after which an arm's answers should all be in."""
+        return ABSENCE * (self.wait + 1)
+
+    def affordable_pause(self) -> float:
+        """The least pause between each arm's retries that keeps their cost to `RETRY_SHARE`."""
+        excess = sum(max(each.unqueued / self.mean - 1, 0) for each in self.providers.values())
+        return excess / RETRY_SHARE
+
     def dropped(self, number: int) -> None:
         if number in self.flights:
             self._land(number)
@@ -195,16 +206,22 @@ class Load:
         self.prompt = 0 if wait else self.prompt + 1
         self.is_asleep = self.prompt >= MOST_PROMPT
         if self.is_asleep:
-            self.is_steering = False
+            self.is_steering = self.is_idle = False
+            return
+        if self.is_idle and number % IDLE_STRIDE:
             return
         self._average(loss, wait)
         if ahead < 0:
             return
-        is_fitted = was_steering or self.gain > 1 or self.count % IDLE_STRIDE == 1
-        # A time-out from before a recovery says nothing of today.
-        if is_fitted and number >= provider.since:
+        is_back = not self.is_idle and (is_retry or number - provider.latest > self.absence)
+        if number > provider.latest:
+            provider.latest = number
+        # A time-out from before an arm came back says nothing of today.
+        if number >= provider.since:
+            if is_back:
+                self._write_off(place, number)
             # A gamma loss is never 0.
-            self._fit(provider, number, ahead, loss + 0.01 * self.mean, is_retry)
+            self._fit(provider, ahead, loss + 0.01 * self.mean, is_back)
         # Good steering leaves no queue to gain from, so a small gain is enough to go on.
         self.has_gained = self.gain > (LEAST_GAIN / 15 if self.has_gained else LEAST_GAIN)
         spread = math.sqrt(self.loss_variance) * math.sqrt(self.wait_variance)
@@ -213,6 +230,7 @@ class Load:
             or self.has_gained
             or self.count <= FIRST_LOSSES * len(self.prices)
         )
+        self.is_idle = not self.is_steering and self.gain <= 1
         if self.is_steering:
             for each in (place,) if was_steering else self.providers:
                 self.prices[each] = self.providers[each].price(self.mean)
@@ -221,6 +239,14 @@ class Load:
         provider = self.providers[place := self.flights.pop(number)]
         provider.in_flight -= 1
         self.prices[place] = provider.price(self.mean)
+
+    def _write_off(self, place: int, number: int) -> None:
+        """The arm's tasks from before this decision hang, and are no load."""
+        self.providers[place].since = number
+        if self.providers[place].in_flight:
+            for each in [*takewhile(lambda earlier: earlier < number, self.flights)]:
+                if self.flights[each] == place:
+                    self._land(each)
 
     def _average(self, loss: float, wait: int) -> None:
         self.count += 1
@@ -232,26 +258,19 @@ class Load:
         self.wait_variance = kept * (self.wait_variance + share * delay * delay)
         self.covariance = kept * (self.covariance + share * surprise * delay)
 
-    def _fit(
-        self, provider: Provider, number: int, ahead: int, loss: float, is_retry: bool
-    ) -> None:
-        if is_retry and loss < RECOVERED_SHARE * provider.unqueued:
-            provider.count, provider.since = 0, number
-        elif is_retry:
-            provider.count = min(provider.count, OLD_LOSSES)
-        shape, ratio = 1 / (self.noise + LEAST_NOISE), 1.0
+    def _fit(self, provider: Provider, ahead: int, loss: float, is_back: bool) -> None:
+        shape = 1 / (self.noise + LEAST_NOISE)
+        if is_back and (provider.unqueued > RECOVERY * loss or provider.last > SPIKE * loss):
+            provider.restart(shape)
         if provider.count:
             ratio = loss / sum(map(mul, provider.parts, _slowdowns(ahead)))
             blind = loss / provider.averages[-1]
             gained = shape * (blind - ratio + math.log(ratio) - math.log(blind))
             self.gain += _clipped(gained, -1.0, 1.0) - self.gain / WINDOW
-            error, last = _clipped(ratio, 0.0, 3.0) - 1, provider.error
+            error = ratio - 1 if ratio < 3 else 2.0
             self.noise += (error * error - self.noise) / _clipped(self.count, 1, WINDOW)
-            agreement = error * last / (0.01 + error * error + last * last)
-            weight = self.weight + WEIGHT_STEP * (agreement - WEIGHT_DRAG)
-            self.weight, provider.error = _clipped(weight, LEAST_WEIGHT, MOST_WEIGHT), error
-        provider.fit(loss, ahead, self.weight)
-        if provider.count < FEW_LOSSES or provider.count % STRIDE == 0 or ratio > 4:
+        provider.fit(loss, ahead)
+        if provider.count < FEW_LOSSES or provider.count % STRIDE == 0:
             provider.weigh(shape, self.mean)
 
     def rearrange(self, places: list[int]) -> None:

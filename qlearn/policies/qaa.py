@@ -41,9 +41,10 @@ CAP_PER_MEAN = 2.5
 MEMORY_SHARE = 0.05
 #: An arm that is not drawn is tried again after this many rounds, or this many for each arm, or
 #: half the time for which it has been shunned, whichever is most.
-LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 8.0
-#: A new arm's pauses do not grow until they sum to this, so that it can warm up.
-GRACE = 1600.0
+LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 4.0
+#: A new arm's pauses do not grow until they sum to GRACE, so that it can warm up. All arms are new
+#: at first, so these pauses are longer for each arm.
+GRACE, NEW_PAUSE_PER_ARM = 1800.0, 15.0
 #: Each draw as the favourite leaves this share of the time for which an arm was shunned.
 KEPT_SHUNNING = 0.9
 #: No arm is tried again while the variance is above this. The base law then explores enough.
@@ -52,10 +53,12 @@ MOST_RETRY_VARIANCE = 0.125
 FAR, DROP = 2.0, 3.0
 #: A recovered arm's first credit and any arm's most, in usual losses.
 FIRST_CREDIT, MOST_CREDIT = 3.0, 10.0
+#: Of the arms that are due at once, the tracker's best goes first for this many rounds.
+HEAD_START = 8.0
 #: The weight of a new loss in the usual loss.
 USUAL_WEIGHT = 0.02
 #: Under load the base law is uniform, and ς is this.
-LOAD_SHARE = 0.003
+LOAD_SHARE = 0.001
 #: The uncertainty of an arm with no loss yet.
 UNTRIED = 1e100
 
@@ -143,8 +146,7 @@ class QAALearner(AmplifiedLearner):
     def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
         load, now, ahead = self.load, self.rounds, -1
         if load and load.is_steering:
-            # A retry's answer should be in before the next one leaves.
-            pause = self.postpone(at, law[at], 3 * load.wait)
+            pause = self.postpone(at, law[at], load)
             # The temperature 0 marks a draw in which the base learner had no part.
             return now, load.sent(now, self.place(at)), pause, law, 0.0, 0.0, self.mean, 0.0
         if load and not load.is_asleep:
@@ -152,8 +154,8 @@ class QAALearner(AmplifiedLearner):
         self.shift, base = self.next_shift, self.plan[0]
         gamma = OPTIMISM / math.sqrt(self.arms * self.clock)
         # The cost of an exploration floor is not amplification's.
-        gained_share = (self.prepared[at] - base[at]) / law[at]  # type: ignore[index]
-        pause = self.postpone(at, law[at], 0.0)
+        gained_share = (self.prepared[at] - base[at]) / (share := law[at])  # type: ignore[index]
+        pause = self.postpone(at, share, None)
         return now, ahead, pause, base, self.temperature, gamma, self.mean, gained_share
 
     def place(self, at: Index) -> int:
@@ -161,16 +163,21 @@ class QAALearner(AmplifiedLearner):
         place = self.xp.place(at)
         return self.places[place] if self.places else place
 
-    def postpone(self, at: Index, probability: Number, least_wait: float) -> Number:
+    def postpone(self, at: Index, probability: Number, load: Load | None) -> Number:
         """Set when the drawn arm is next tried again. Gives its pause if this draw is a retry."""
         xp, shunned, is_retry = self.xp, self.shunned[at], self.due[at] <= self.rounds
-        least = (
-            LEAST_PAUSE if PAUSE_PER_ARM * self.arms < LEAST_PAUSE else PAUSE_PER_ARM * self.arms
-        )
-        pause = xp.maximum(shunned / 2, least)
-        self.due[at] = self.rounds + xp.maximum(pause, least_wait)
-        kept = xp.where(probability > 0.5, KEPT_SHUNNING * shunned, shunned)
-        self.shunned[at] = xp.where(is_retry | (shunned < 0), shunned + pause, kept)
+        least = PAUSE_PER_ARM * self.arms
+        pause = xp.maximum(0.5 * shunned, least if least > LEAST_PAUSE else LEAST_PAUSE)
+        later = xp.where(probability > 0.5, KEPT_SHUNNING * shunned, shunned)
+        if xp.any(grows := is_retry | (is_new := shunned < 0.0)):
+            least = max(NEW_PAUSE_PER_ARM * self.arms, load.affordable_pause() if load else 0.0)
+            pause = xp.maximum(pause, is_new * least)
+            later = xp.where(grows, shunned + pause, later)
+            # When its grace ends, an arm counts as shunned for all of it.
+            later = later + GRACE * (is_new & (later >= 0.0))
+        # A retry's answer should be in before the next one leaves.
+        self.due[at] = self.rounds + (xp.maximum(pause, load.absence) if load else pause)
+        self.shunned[at] = later
         return pause * is_retry
 
     def dropped(self, number: int, place: int) -> None:
@@ -203,13 +210,14 @@ class QAALearner(AmplifiedLearner):
             # The first losses also warm up the base learner, in case load turns out not to matter.
             if is_steered and self.load.count > WARM_UP * self.arms and self.load.is_steering:
                 return
-        share, average = law[at], self.averages[at]
-        if not is_steered and xp.any((pause > 0) | (DROP * loss < average)):
+        share, average, is_retry = law[at], self.averages[at], pause > 0.0
+        is_favourite = (share > 0.5) | (average <= xp.least(self.averages))
+        if not is_steered and xp.any(is_retry | (DROP * loss < average)):
             # The first retry after a pause is as rare a draw as that pause makes it.
-            share = xp.where((pause > 0) & (self.credit[at] == 0), 1 / (pause + 1), share)
+            share = xp.where(is_retry & (self.credit[at] == 0.0), 1.0 / (pause + 1.0), share)
             self.retried(at, loss, pause, base[at])
-        is_usual = (pause == 0) & ((law[at] > 0.5) | (average <= xp.least(self.averages)))
-        self.usual = self.usual + USUAL_WEIGHT * is_usual * (loss - self.usual)
+        usual = self.usual + USUAL_WEIGHT * (loss - self.usual)
+        self.usual = xp.where(is_favourite & (pause == 0.0), usual, self.usual)
         self.track(at, loss, share)
         # The cap keeps one spike from ending an arm's exploration.
         cap = CAP_PER_MEAN * self.mean + 1 / UNTRIED
@@ -261,18 +269,23 @@ class QAALearner(AmplifiedLearner):
         xp, average, shunned = self.xp, self.averages[at], self.shunned[at]
         # The usual loss is steady but lags, so the best other average bounds it.
         self.averages[at] = math.inf
-        usual = xp.minimum(self.usual, xp.least(self.averages) + xp.sqrt(self.noise) / 2)
+        rival = xp.least(self.averages)
         self.averages[at] = average
-        is_quiet = self.variance < MOST_RETRY_VARIANCE
-        has_recovered = is_quiet & (average > FAR * usual) & (DROP * loss < average)
-        self.uncertainty[at] = xp.where(has_recovered, UNTRIED, self.uncertainty[at])
-        credit = xp.maximum(self.credit[at], has_recovered * FIRST_CREDIT * usual) + usual - loss
+        usual, credit = xp.minimum(self.usual, rival + 0.5 * xp.sqrt(self.noise)), self.credit[at]
+        goes_on = pause > 0.0
+        if xp.any(has_recovered := (average > FAR * usual) & (DROP * loss < average)):
+            has_recovered &= self.variance < MOST_RETRY_VARIANCE
+            self.uncertainty[at] = xp.where(has_recovered, UNTRIED, self.uncertainty[at])
+            credit = xp.maximum(credit, has_recovered * FIRST_CREDIT * usual)
+            goes_on |= has_recovered
+        credit = credit + usual - loss
         # Retries end once the base law favours the arm too.
-        goes_on = ((pause > 0) | has_recovered) & (credit > 0) & (p < 0.9)
+        goes_on &= (credit > 0.0) & (p < 0.9)
         self.credit[at] = xp.where(goes_on, xp.minimum(credit, MOST_CREDIT * usual), 0.0)
-        self.due[at] = xp.where(goes_on, self.rounds, self.due[at])
+        at_once = self.rounds - HEAD_START * (average < rival)
+        self.due[at] = xp.where(goes_on, at_once, self.due[at])
         forgiven = KEPT_SHUNNING * xp.maximum(shunned - pause, 0.0)
-        self.shunned[at] = xp.where(goes_on & (shunned > 0), forgiven, shunned)
+        self.shunned[at] = xp.where(goes_on & (shunned > 0.0), forgiven, shunned)
 
     def track(self, at: Index, loss: Number, probability: Number) -> None:
         """A Kalman filter's step for one arm. Its weight rises while errors keep their sign."""

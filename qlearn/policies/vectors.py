@@ -2,7 +2,7 @@
 
 A vector has a value for each arm, and a number has one for each trial. `vector[at]` is the number
 of each trial's own arm. A live policy with few arms holds lists and floats, on which Python is
-several times faster than NumPy. All others hold arrays shaped (arms, trials) and (trials,).
+several times faster than NumPy. All others hold arrays.
 """
 
 import math
@@ -26,28 +26,15 @@ MOST_LISTED = 24
 _MANY_TRIALS = 150
 
 
-class Arithmetic:
-    """What `Arrays` and `Lists` share: the way to and from arrays with a leading axis of trials."""
+class Arrays:
+    """One trial with many arms."""
 
-    def as_array(self: Any, value: Vector | Number) -> np.ndarray:
-        return self.table(value) if self.is_vector(value) else np.full(self.trials, value)
-
-    def from_array(self: Any, values: Any) -> Vector | Number:
-        array = np.array(values)
-        return self.vector(array) if array.ndim == 2 else self.number(array)
-
-
-class Arrays(Arithmetic):
-    """Many trials at once, or one trial with many arms, which needs no axis for trials."""
-
+    trials = 1
     sqrt, exp, maximum, minimum = np.sqrt, np.exp, np.maximum, np.minimum
-    multiply, divide = np.multiply, np.divide
+    multiply, divide, dot = np.multiply, np.divide, staticmethod(np.dot)
     total, least, where = np.add.reduce, np.minimum.reduce, staticmethod(np.where)
-
-    def __init__(self, trials: int) -> None:
-        self.trials = trials
-        self._shape = (trials,) if trials > 1 else ()
-        self._columns = [np.arange(size) for size in self._shape]
+    argmax, argmin = staticmethod(np.ndarray.argmax), staticmethod(np.ndarray.argmin)
+    any, place, listed = bool, int, staticmethod(np.array)
 
     def clip(self, value: Number, least: Number, most: Number) -> Number:
         return np.minimum(np.maximum(value, least), most)
@@ -55,62 +42,49 @@ class Arrays(Arithmetic):
     def each(self, formula: Callable[..., Any], *vectors: Vector) -> Vector:
         return formula(*vectors)
 
-    def dot(self, first: Vector, second: Vector) -> Number:
-        return np.einsum("ij,ij->j", first, second) if self._shape else first @ second
-
     def inverse_squares(
         self, vector: Vector, least: Number, offset: Number, width: Number
     ) -> tuple[Vector, Number, Number]:
         """With r = width/(vector − least + offset): r², its sum, and the sum of r³."""
         roots = width / (vector - least + offset)
         squares = roots * roots
-        return squares, self.total(squares), self.dot(squares, roots)
-
-    def argmax(self, vector: Vector) -> Index:
-        return vector.argmax(axis=0), *self._columns
-
-    def argmin(self, vector: Vector) -> Index:
-        return vector.argmin(axis=0), *self._columns
-
-    def any(self, condition: Number) -> bool:
-        return bool(np.count_nonzero(condition) if self._shape else condition)
+        return squares, squares.sum(), squares @ roots
 
     def draw(self, law: Vector, rng: np.random.Generator) -> Index:
-        # NumPy accumulates one trial at a time. With many trials, adding whole rows is faster.
-        sums = np.array([*accumulate(law)]) if self.trials > _MANY_TRIALS else law.cumsum(axis=0)
+        sums = law.cumsum()
         # Scaling by the last sum keeps rounding from picking an arm of probability 0.
-        return self.total(sums <= rng.random(self._shape) * sums[-1]), *self._columns
+        return sums.searchsorted(rng.random() * sums[-1], "right")
+
+    def pick(self, condition: Number, first: Index, second: Index) -> Index:
+        return first if condition else second
 
     def vector(self, table: Floats) -> Vector:
         """The vector for an array shaped (trials, arms), which `table` gives back."""
-        return np.array(table.T, order="C").reshape(-1, *self._shape)
-
-    def listed(self, values: list[float]) -> Vector:
-        """A single trial's vector."""
-        return np.array(values)
+        return table.flatten(order="F")
 
     def table(self, vector: Vector) -> Floats:
-        return vector.T.reshape(self.trials, -1)
+        return vector.reshape(-1, self.trials).T
 
     def is_vector(self, value: Vector | Number) -> bool:
-        return np.ndim(value) > len(self._shape)
+        return np.ndim(value) > 0
 
     def number(self, values: Any) -> Number:
-        return np.full(self.trials, values) if self._shape else np.asarray(values).item()
+        return np.asarray(values).item()
 
     def index(self, arms: Any) -> Index:
         """The index for an arm of each trial, which `arms` gives back."""
-        return self.number(arms), *self._columns
+        return self.number(arms)
 
     def arms(self, at: Index) -> Indices:
-        return at[0] if self._shape else np.array(at)
+        return np.array([at])
 
-    def place(self, at: Index) -> int:
-        """The arm of a single trial."""
-        return int(at[0])
+    def as_array(self, value: Vector | Number) -> np.ndarray:
+        """With a leading axis of trials."""
+        return self.table(value) if self.is_vector(value) else np.full(self.trials, value)
 
-    def pick(self, condition: Number, first: Index, second: Index) -> Index:
-        return np.where(condition, first[0], second[0])[()], *self._columns
+    def from_array(self, values: Any) -> Vector | Number:
+        array = np.array(values)
+        return self.vector(array) if array.ndim == 2 else self.number(array)
 
     def take(self, vector: Vector, places: list[int]) -> Vector:
         return vector[places]
@@ -124,11 +98,71 @@ class Arrays(Arithmetic):
         return vector
 
 
-class Lists(Arithmetic):
-    """One trial with few arms. The methods are those of `Arrays`."""
+class Batch(Arrays):
+    """Many trials at once. A vector is flat, arm after arm: two indices would take far longer."""
 
-    trials = 1
-    sqrt, exp, total, least, any = math.sqrt, math.exp, sum, min, bool
+    pick = staticmethod(np.where)
+
+    def __init__(self, trials: int) -> None:
+        self.trials, self._columns, self._grid = trials, np.arange(trials), (-1, trials)
+
+    def any(self, condition: Number) -> bool:
+        return np.count_nonzero(condition) > 0
+
+    def each(self, formula: Callable[..., Any], *vectors: Vector) -> Vector:
+        return formula(*[vector.reshape(self._grid) for vector in vectors]).ravel()
+
+    def multiply(self, vector: Vector, factor: Number) -> Vector:
+        return (vector.reshape(self._grid) * factor).ravel()
+
+    def divide(self, vector: Vector, divisor: Number) -> Vector:
+        return (vector.reshape(self._grid) / divisor).ravel()
+
+    def total(self, vector: Vector) -> Number:
+        return np.add.reduce(vector.reshape(self._grid))
+
+    def least(self, vector: Vector) -> Number:
+        return np.minimum.reduce(vector.reshape(self._grid))
+
+    def dot(self, first: Vector, second: Vector) -> Number:
+        return self.total(first * second)
+
+    def inverse_squares(
+        self, vector: Vector, least: Number, offset: Number, width: Number
+    ) -> tuple[Vector, Number, Number]:
+        roots = width / (vector.reshape(self._grid) - least + offset)
+        squares = roots * roots
+        return squares.ravel(), np.add.reduce(squares), np.add.reduce(squares * roots)
+
+    def argmax(self, vector: Vector) -> Index:
+        return self.index(vector.reshape(self._grid).argmax(0))
+
+    def argmin(self, vector: Vector) -> Index:
+        return self.index(vector.reshape(self._grid).argmin(0))
+
+    def draw(self, law: Vector, rng: np.random.Generator) -> Index:
+        law = law.reshape(self._grid)
+        # NumPy accumulates one trial at a time. With many trials, adding whole rows is faster.
+        sums = np.array([*accumulate(law)]) if self.trials > _MANY_TRIALS else law.cumsum(0)
+        return self.index(np.add.reduce(sums[:-1] <= rng.random(self.trials) * sums[-1]))
+
+    def is_vector(self, value: Vector | Number) -> bool:
+        return np.size(value) > self.trials
+
+    def number(self, values: Any) -> Number:
+        return np.full(self.trials, values)
+
+    def index(self, arms: Any) -> Index:
+        return np.multiply(arms, self.trials) + self._columns
+
+    def arms(self, at: Index) -> Indices:
+        return at // self.trials
+
+
+class Lists(Arrays):
+    """One trial with few arms."""
+
+    sqrt, exp, total, least, frozen, listed = math.sqrt, math.exp, sum, min, tuple, list
 
     # These two take half the time of Python's own.
     def maximum(self, first: float, second: float) -> float:
@@ -142,8 +176,6 @@ class Lists(Arithmetic):
 
     def where(self, condition: bool, first: Any, second: Any) -> Any:
         return first if condition else second
-
-    pick = where
 
     def each(self, formula: Callable[..., Any], *vectors: Vector) -> Vector:
         return [*map(formula, *vectors)]
@@ -186,14 +218,6 @@ class Lists(Arithmetic):
 
     def is_vector(self, value: Vector | Number) -> bool:
         return isinstance(value, list)
-
-    def number(self, values: Any) -> Number:
-        return np.asarray(values).item()
-
-    def arms(self, at: int) -> Indices:
-        return np.array([at])
-
-    index, place, frozen, listed = number, int, tuple, list
 
     def take(self, vector: Vector, places: list[int]) -> Vector:
         return [vector[place] for place in places]

@@ -12,7 +12,7 @@ from qlearn import environments
 from qlearn.policies.amplified import law_from_counts
 from qlearn.policies.qaa import QAALearner
 from qlearn.policies.tsallis_inf import tsallis_law
-from qlearn.policies.vectors import Arrays
+from qlearn.policies.vectors import Batch
 
 
 def strongest(p, disparity):
@@ -66,7 +66,8 @@ def test_one_round_meets_the_premises(seed, arms, decades, is_noisy):
 def test_the_base_law_is_the_regularised_leader(seed, arms):
     rng = np.random.default_rng(seed)
     losses, rate = 10 ** rng.uniform(-2, 4, (3, arms)), 10 ** rng.uniform(-3, 0.6)
-    law = tsallis_law(Arrays(3), losses.T, 1 / rate, guess=rng.uniform(1, 40))[0].T
+    xp = Batch(3)
+    law = xp.table(tsallis_law(xp, xp.vector(losses), 1 / rate, guess=rng.uniform(1, 40))[0])
     slopes = losses - 2 / (rate * np.sqrt(law))
     assert law.sum(axis=1) == pytest.approx(1)
     assert slopes == pytest.approx(slopes[:, :1] * np.ones(arms), abs=1e-6 * losses.max() + 1e-5)
