@@ -122,8 +122,8 @@ class AmplifiedLearner(BaseLearner):
             return 1.0
         # The mean of the other arms' probabilities over the leader's. A wrong leader may have
         # less than 1/K, and is then not amplified.
-        inverse = 1.0 / xp.maximum(p, 1 / size)
-        disparity = inverse / size if self.over_all else (inverse - 1.0) / (size - 1)
+        inverse = 1.0 / xp.maximum(p, 1.0 / size)
+        disparity = inverse / size if self.over_all else (inverse - 1.0) / (size - 1.0)
         if self.phase_of is None:
             return amplification.paper_sigma(p, disparity)
         p, disparity = np.atleast_1d(p, np.minimum(disparity, 1.0))

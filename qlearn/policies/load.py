@@ -5,6 +5,7 @@
 
 import math
 from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from itertools import takewhile
@@ -14,40 +15,34 @@ from typing import Any
 from qlearn.policies.vectors import Lists
 
 #: The candidates for the number of tasks that an arm serves at once. The last never queues.
-SLOTS = (1, 2, 3, 5, 8, 13, 21, 34, 80, math.inf)
-#: A task's price rises by this share for each √slots tasks that would wait, which stands for the
-#: delay to later tasks. About that long a queue keeps all slots busy, and a longer one gains nothing.
-PRICE_OF_QUEUING = 3.0
+SLOTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, math.inf)
+#: A task's price rises by this share for each √slots tasks that would wait. It stands for the delay
+#: to later tasks: a queue of about √slots keeps all slots busy, and a longer one gains nothing.
+PRICE_OF_QUEUING = 2.5
 #: And by this share at the arm's usual load, for the queues that other clients' tasks make.
-PRICE_OF_HABIT = 0.5
-#: Means are over about this many losses.
+PRICE_OF_HABIT = 0.7
+#: Means are over about this many losses, and the evidence about slots over five times as many.
 WINDOW = 200
-#: Each loss leaves this much of an arm's evidence about its slots.
-KEPT_EVIDENCE = 0.999
 #: Added to the variance of the relative errors, so that quiet losses do not make the model rash.
 LEAST_NOISE = 0.04
 #: A spike is a loss of this many times another. As evidence about slots, none counts for more.
 SPIKE = 8.0
 #: An arm *comes back* with an answer whose decision is this many mean waits after its last one's.
 ABSENCE = 4
-#: It has then recovered, if the loss before was a spike or its average is this many times as high.
-RECOVERY = 4.0
+#: An arm whose recent losses are twice their forecasts keeps the weight of this many old ones.
+OLD_LOSSES = 10
 #: An arm's first losses are shrunk to the mean of all arms, as if it had told this many of that.
 PRIOR_LOSSES = 2
-#: The retries of all new arms add about this share to the mean loss, at most.
-RETRY_SHARE = 1 / 8
-#: To save time, an arm with more than a few losses is weighed after only one in this many.
-FEW_LOSSES, STRIDE = 30, 4
-#: While load seems not to matter, it is *idle*, and learns from one loss in this many. That
-#: divides few batch sizes.
-IDLE_STRIDE = 13
+#: To save time, an arm with more than a few losses is weighed after only one in this many. Once it
+#: has a window of them, only that one is fitted.
+FEW_LOSSES, STRIDE = 30, 3
 #: A decision is in flight for `patience` mean waits. That is its range, and its factor of change.
 LEAST_PATIENCE, MOST_PATIENCE, PATIENCE_STEP = 1.5, 30.0, 1.02
 #: Load steers for this many losses an arm, and then while the losses correlate with their waits by
 #: this much, or their log-likelihood gains this much from the load.
 FIRST_LOSSES, LEAST_CORRELATION, LEAST_GAIN = 6, 0.2, 15.0
-#: It stops after this many losses in a row that were told before the next decision.
-MOST_PROMPT = 200
+#: After a window of losses in which load did not matter, it sleeps for this many decisions at most.
+SLEEP = 5000
 
 
 @lru_cache(maxsize=1024)
@@ -81,28 +76,29 @@ class Provider:
     unqueued: float = 0.0
     #: A factor on the price, which takes an arm with few losses to be nearer the mean of all.
     doubt: float = 1.0
-    #: The usual number of tasks ahead, and the last loss.
+    #: The usual number of tasks ahead, the last loss, and the recent relative error.
     usual: float = 0.0
     last: float = 0.0
+    error: float = 0.0
 
     def restart(self, shape: float) -> None:
         """Forget all, and presume many slots: an arm that is sent few tasks cannot show them."""
-        self.count = 0
-        self.deviances = [-math.log(min(slots, 100)) / (2 * shape) for slots in SLOTS]
+        self.count, self.error = 0, 0.0
+        self.deviances = [-0.4 * math.log(min(slots, 400)) / shape for slots in SLOTS]
 
     def fit(self, loss: float, ahead: int) -> None:
         averages, deviances, log = self.averages, self.deviances, math.log
-        self.count, self.last = self.count + 1, loss
+        self.count += 1
         if self.count == 1:
             averages[:] = (loss / slowdown for slowdown in _slowdowns(ahead))
         weight = 1 / self.count if self.count < WINDOW else 1 / WINDOW
         self.usual += weight * (ahead - self.usual)
-        kept = 1 - weight
+        kept, kept_evidence = 1 - weight, 1 - 0.2 / WINDOW
         for at, slowdown in enumerate(_slowdowns(ahead)):
             # Over its shape, a gamma loss has the log-likelihood ln r − r, for r = loss/forecast.
             new, old = loss / slowdown, averages[at]
             ratio = new / old if new < SPIKE * old else SPIKE
-            deviances[at] = KEPT_EVIDENCE * deviances[at] + ratio - log(ratio)
+            deviances[at] = kept_evidence * deviances[at] + ratio - log(ratio)
             averages[at] = kept * old + weight * new
 
     def weigh(self, shape: float, mean: float) -> None:
@@ -136,9 +132,9 @@ class Load:
     #: The place of each decision in flight by its number, oldest first.
     flights: OrderedDict[int, int] = field(default_factory=OrderedDict)
     patience: float = MOST_PATIENCE
-    #: The losses that were fitted, and the latest ones in a row that were told at once.
+    #: The losses that were heard, and the latest ones in a row in which load did not matter.
     count: int = 0
-    prompt: int = MOST_PROMPT
+    idle: int = WINDOW
     has_answers: bool = False
     #: Moving means of the losses and of their waits, in decisions, and their second moments.
     mean: float = 1.0
@@ -151,9 +147,11 @@ class Load:
     has_gained: bool = False
     noise: float = 0.5
     is_steering: bool = False
-    is_idle: bool = False
-    #: While losses are told at once, it need not hear of decisions. The first late one wakes it.
+    #: Asleep, it need hear of no decision, and of no loss unless that waited longer than `alarm` or
+    #: its decision is past `wakes_at`.
     is_asleep: bool = False
+    alarm: float = -1.0
+    wakes_at: int = 0
 
     def sent(self, number: int, place: int) -> int:
         """Hear a decision. Gives the number of others in flight to its arm."""
@@ -181,10 +179,9 @@ class Load:
         """The decisions after which an arm's answers should all be in."""
         return ABSENCE * (self.wait + 1)
 
-    def affordable_pause(self) -> float:
-        """The least pause between each arm's retries that keeps their cost to `RETRY_SHARE`."""
-        excess = sum(max(each.unqueued / self.mean - 1, 0) for each in self.providers.values())
-        return excess / RETRY_SHARE
+    def excess(self, places: Iterable[int]) -> float:
+        """What one task at each of these arms would add to the loss, in mean losses."""
+        return sum(max(self.providers[each].unqueued / self.mean - 1, 0) for each in places)
 
     def dropped(self, number: int) -> None:
         if number in self.flights:
@@ -199,51 +196,66 @@ class Load:
         `ahead` is −1 for a decision that was made during its sleep.
         """
         provider, was_steering, self.has_answers = self.providers[place], self.is_steering, True
-        if self.flights.pop(number, None) is None:
-            self.patience = min(self.patience * PATIENCE_STEP**2, MOST_PATIENCE)
-        else:
+        if self.flights.pop(number, None) is not None:
             provider.in_flight -= 1
-        self.prompt = 0 if wait else self.prompt + 1
-        self.is_asleep = self.prompt >= MOST_PROMPT
-        if self.is_asleep:
-            self.is_steering = self.is_idle = False
-            return
-        if self.is_idle and number % IDLE_STRIDE:
+        elif ahead >= 0:
+            self.patience = min(self.patience * PATIENCE_STEP**2, MOST_PATIENCE)
+        if wait and (was_steering or self.is_asleep or self.gain > 1):
+            self.idle, self.is_asleep, self.alarm = 0, False, -1.0
+        elif self.idle < WINDOW:
+            self.idle += 1
+        else:
+            self._sleep(number + wait)
             return
         self._average(loss, wait)
         if ahead < 0:
             return
-        is_back = not self.is_idle and (is_retry or number - provider.latest > self.absence)
+        is_back = is_retry or number - provider.latest > self.absence
         if number > provider.latest:
             provider.latest = number
         # A time-out from before an arm came back says nothing of today.
         if number >= provider.since:
-            if is_back:
-                self._write_off(place, number)
             # A gamma loss is never 0.
-            self._fit(provider, ahead, loss + 0.01 * self.mean, is_back)
+            loss += 0.01 * self.mean
+            if is_back:
+                self._take_back(place, number, loss)
+            if is_back or provider.count < WINDOW or (provider.count + 1) % STRIDE == 0:
+                self._fit(provider, ahead, loss)
+            else:
+                provider.count += 1
+            provider.last = loss
         # Good steering leaves no queue to gain from, so a small gain is enough to go on.
-        self.has_gained = self.gain > (LEAST_GAIN / 15 if self.has_gained else LEAST_GAIN)
+        self.has_gained = self.gain > (1 if self.has_gained else LEAST_GAIN)
         spread = math.sqrt(self.loss_variance) * math.sqrt(self.wait_variance)
         self.is_steering = (was_steering or wait > 0) and (
-            self.covariance > LEAST_CORRELATION * spread
-            or self.has_gained
+            self.has_gained
+            or self.covariance > LEAST_CORRELATION * spread
             or self.count <= FIRST_LOSSES * len(self.prices)
         )
-        self.is_idle = not self.is_steering and self.gain <= 1
         if self.is_steering:
             for each in (place,) if was_steering else self.providers:
                 self.prices[each] = self.providers[each].price(self.mean)
+
+    def _sleep(self, now: int) -> None:
+        for number in [*self.flights]:
+            self._land(number)
+        # Where losses are told at once, the first late one wakes it.
+        self.alarm = 0.0 if self.is_steering or self.is_asleep else self.absence
+        self.is_asleep, self.is_steering, self.wakes_at = True, False, now + SLEEP
 
     def _land(self, number: int) -> None:
         provider = self.providers[place := self.flights.pop(number)]
         provider.in_flight -= 1
         self.prices[place] = provider.price(self.mean)
 
-    def _write_off(self, place: int, number: int) -> None:
-        """The arm's tasks from before this decision hang, and are no load."""
-        self.providers[place].since = number
-        if self.providers[place].in_flight:
+    def _take_back(self, place: int, number: int, loss: float) -> None:
+        provider = self.providers[place]
+        provider.since = number
+        # It has recovered if the loss before was a spike, or its average half of one.
+        if max(provider.last, 2 * provider.unqueued) > SPIKE * loss:
+            provider.restart(1 / (self.noise + LEAST_NOISE))
+        # Its tasks from before this one hang, and are no load.
+        if provider.in_flight:
             for each in [*takewhile(lambda earlier: earlier < number, self.flights)]:
                 if self.flights[each] == place:
                     self._land(each)
@@ -258,10 +270,8 @@ class Load:
         self.wait_variance = kept * (self.wait_variance + share * delay * delay)
         self.covariance = kept * (self.covariance + share * surprise * delay)
 
-    def _fit(self, provider: Provider, ahead: int, loss: float, is_back: bool) -> None:
+    def _fit(self, provider: Provider, ahead: int, loss: float) -> None:
         shape = 1 / (self.noise + LEAST_NOISE)
-        if is_back and (provider.unqueued > RECOVERY * loss or provider.last > SPIKE * loss):
-            provider.restart(shape)
         if provider.count:
             ratio = loss / sum(map(mul, provider.parts, _slowdowns(ahead)))
             blind = loss / provider.averages[-1]
@@ -269,6 +279,9 @@ class Load:
             self.gain += _clipped(gained, -1.0, 1.0) - self.gain / WINDOW
             error = ratio - 1 if ratio < 3 else 2.0
             self.noise += (error * error - self.noise) / _clipped(self.count, 1, WINDOW)
+            provider.error += 2 / OLD_LOSSES * (error - provider.error)
+            if provider.error > 1:
+                provider.count = min(provider.count, OLD_LOSSES)
         provider.fit(loss, ahead)
         if provider.count < FEW_LOSSES or provider.count % STRIDE == 0:
             provider.weigh(shape, self.mean)

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from qlearn.policies.amplified import LEAST_SHARE, AmplifiedLearner
 from qlearn.policies.load import Load
 from qlearn.policies.policy import Policy
@@ -41,10 +43,11 @@ CAP_PER_MEAN = 2.5
 MEMORY_SHARE = 0.05
 #: An arm that is not drawn is tried again after this many rounds, or this many for each arm, or
 #: half the time for which it has been shunned, whichever is most.
-LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 4.0
-#: A new arm's pauses do not grow until they sum to GRACE, so that it can warm up. All arms are new
-#: at first, so these pauses are longer for each arm.
-GRACE, NEW_PAUSE_PER_ARM = 1800.0, 15.0
+LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 8.0
+#: A new arm's pauses do not grow until they sum to this, so that it can warm up.
+GRACE = 1800.0
+#: Under load, the retries of all new arms take at most these shares of the tasks and of the loss.
+RETRY_TASKS, RETRY_LOSS = 1 / 15, 1 / 8
 #: Each draw as the favourite leaves this share of the time for which an arm was shunned.
 KEPT_SHUNNING = 0.9
 #: No arm is tried again while the variance is above this. The base law then explores enough.
@@ -55,8 +58,6 @@ FAR, DROP = 2.0, 3.0
 FIRST_CREDIT, MOST_CREDIT = 3.0, 10.0
 #: Of the arms that are due at once, the tracker's best goes first for this many rounds.
 HEAD_START = 8.0
-#: The weight of a new loss in the usual loss.
-USUAL_WEIGHT = 0.02
 #: Under load the base law is uniform, and ς is this.
 LOAD_SHARE = 0.001
 #: The uncertainty of an arm with no loss yet.
@@ -69,7 +70,7 @@ class QAALearner(AmplifiedLearner):
     stored = (
         *("losses", "shift", "instability", "debt", "variance"),
         *("averages", "uncertainty", "errors", "noise", "weight"),
-        *("due", "shunned", "credit", "usual"),
+        *("due", "shunned", "credit"),
     )
     learns_scale = True
     #: A live policy's tasks in flight. With each loss told before the next draw, it never steers.
@@ -92,8 +93,9 @@ class QAALearner(AmplifiedLearner):
         self.noise, self.weight = number(0.0), number(FIRST_WEIGHT)
         #: The round in which each arm is next tried again, and its pauses since it was favoured.
         self.due, self.shunned = self.filled(), self.filled(-GRACE)
-        #: What each arm's latest retries have saved, and the recent loss of the favourite.
-        self.credit, self.usual = self.filled(), number(0.0)
+        #: What each arm's latest retries have saved.
+        self.credit = self.filled()
+        self.least_pause = max(LEAST_PAUSE, PAUSE_PER_ARM * self.arms)
 
     def go_live(self) -> None:
         self.load = Load([0.0] * self.arms)
@@ -160,18 +162,16 @@ class QAALearner(AmplifiedLearner):
 
     def place(self, at: Index) -> int:
         """A single trial's arm among all arms, also while some are left out."""
-        place = self.xp.place(at)
-        return self.places[place] if self.places else place
+        return self.places[at] if self.places else int(at)
 
     def postpone(self, at: Index, probability: Number, load: Load | None) -> Number:
         """Set when the drawn arm is next tried again. Gives its pause if this draw is a retry."""
         xp, shunned, is_retry = self.xp, self.shunned[at], self.due[at] <= self.rounds
-        least = PAUSE_PER_ARM * self.arms
-        pause = xp.maximum(0.5 * shunned, least if least > LEAST_PAUSE else LEAST_PAUSE)
+        pause = xp.maximum(0.5 * shunned, self.least_pause)
         later = xp.where(probability > 0.5, KEPT_SHUNNING * shunned, shunned)
         if xp.any(grows := is_retry | (is_new := shunned < 0.0)):
-            least = max(NEW_PAUSE_PER_ARM * self.arms, load.affordable_pause() if load else 0.0)
-            pause = xp.maximum(pause, is_new * least)
+            if load and is_new:
+                pause = max(pause, self.affordable_pause(load))
             later = xp.where(grows, shunned + pause, later)
             # When its grace ends, an arm counts as shunned for all of it.
             later = later + GRACE * (is_new & (later >= 0.0))
@@ -180,6 +180,15 @@ class QAALearner(AmplifiedLearner):
         self.shunned[at] = later
         return pause * is_retry
 
+    def affordable_pause(self, load: Load) -> float:
+        """A new arm's pause under load, where all workers' retries may swamp a small provider."""
+        new = np.flatnonzero(np.less(self.shunned, 0))
+        pause = len(new) / RETRY_TASKS
+        if pause <= 2 * LEAST_PAUSE:
+            pause = max(pause, load.excess(map(self.place, new)) / RETRY_LOSS)
+        # Tries that are much rarer would warm no arm up, so the grace is given up.
+        return pause if pause <= 2 * LEAST_PAUSE else GRACE / 2
+
     def dropped(self, number: int, place: int) -> None:
         if self.load:
             self.prepared = None if self.load.is_steering else self.prepared
@@ -187,6 +196,7 @@ class QAALearner(AmplifiedLearner):
 
     def rearrange(self, places: list[int]) -> None:
         super().rearrange(places)
+        self.least_pause = max(LEAST_PAUSE, PAUSE_PER_ARM * self.arms)
         if self.load:
             self.load.rearrange(places)
 
@@ -203,21 +213,19 @@ class QAALearner(AmplifiedLearner):
         xp, scale, surprise = self.xp, self.scale, loss - level
         deviation = xp.minimum(abs(surprise) / scale, 1.0)
         self.variance = self.variance + (deviation * deviation - self.variance) / self.count
-        is_steered, wait = False, self.rounds - 1 - number
-        if self.load and (ahead >= 0 or wait):
+        load, is_steered, wait = self.load, False, self.rounds - 1 - number
+        if load:
             is_steered = not temperature
-            self.load.answered(number, self.place(at), ahead, loss, wait, pause > 0)
+            if wait > load.alarm or number > load.wakes_at:
+                load.answered(number, self.place(at), ahead, loss, wait, pause > 0.0)
             # The first losses also warm up the base learner, in case load turns out not to matter.
-            if is_steered and self.load.count > WARM_UP * self.arms and self.load.is_steering:
+            if is_steered and load.is_steering and load.count > WARM_UP * self.arms:
                 return
-        share, average, is_retry = law[at], self.averages[at], pause > 0.0
-        is_favourite = (share > 0.5) | (average <= xp.least(self.averages))
-        if not is_steered and xp.any(is_retry | (DROP * loss < average)):
+        share, is_retry = law[at], pause > 0.0
+        if not is_steered and xp.any(is_retry | (DROP * loss < self.averages[at])):
             # The first retry after a pause is as rare a draw as that pause makes it.
             share = xp.where(is_retry & (self.credit[at] == 0.0), 1.0 / (pause + 1.0), share)
             self.retried(at, loss, pause, base[at])
-        usual = self.usual + USUAL_WEIGHT * (loss - self.usual)
-        self.usual = xp.where(is_favourite & (pause == 0.0), usual, self.usual)
         self.track(at, loss, share)
         # The cap keeps one spike from ending an arm's exploration.
         cap = CAP_PER_MEAN * self.mean + 1 / UNTRIED
@@ -267,11 +275,11 @@ class QAALearner(AmplifiedLearner):
     def retried(self, at: Index, loss: Number, pause: Number, p: Number) -> None:
         """Keep trying an arm for as long as its retries have, in all, beaten the usual loss."""
         xp, average, shunned = self.xp, self.averages[at], self.shunned[at]
-        # The usual loss is steady but lags, so the best other average bounds it.
+        # The usual loss is the mean. That lags, so the best other average bounds it.
         self.averages[at] = math.inf
         rival = xp.least(self.averages)
         self.averages[at] = average
-        usual, credit = xp.minimum(self.usual, rival + 0.5 * xp.sqrt(self.noise)), self.credit[at]
+        usual, credit = xp.minimum(self.mean, rival + 0.5 * xp.sqrt(self.noise)), self.credit[at]
         goes_on = pause > 0.0
         if xp.any(has_recovered := (average > FAR * usual) & (DROP * loss < average)):
             has_recovered &= self.variance < MOST_RETRY_VARIANCE

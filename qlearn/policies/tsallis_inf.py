@@ -48,13 +48,13 @@ def tsallis_law(
     xp: Any, losses: Vector, temperature: Number, guess: Number = 1.0
 ) -> tuple[Vector, Number]:
     """The law w that minimises ⟨w, losses⟩ − 4 temperature Σ √w, and a `guess` for the next."""
-    least, width = xp.least(losses), 2 * temperature
+    least, width = xp.least(losses), 2.0 * temperature
 
     # Solves Σ (gap + shift)⁻² = 1. The sum to the power −½ is concave and nearly linear in the
     # shift, so Newton's method is below the root after one step, and then rises to it in a few.
     shift = guess
     while True:
         law, total, cubes = xp.inverse_squares(losses, least, shift * width, width)
-        if not xp.any(abs(total - 1) > 1e-8):
+        if not xp.any(abs(total - 1.0) > 1e-8):
             return xp.divide(law, total), shift
-        shift = xp.maximum(shift + total * (xp.sqrt(total) - 1) / cubes, 1.0)
+        shift = xp.maximum(shift + total * (xp.sqrt(total) - 1.0) / cubes, 1.0)

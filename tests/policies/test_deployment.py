@@ -115,7 +115,7 @@ def test_a_loose_or_unknown_range_costs_qaa_nothing():
     )
     assert max(loose, unknown) < 1.01 * tight
     # So early in a run, each slower arm is still retried about once in 75 rounds.
-    assert tight < 1.1 * 30 * np.exp(0.02)
+    assert tight < 1.09 * 30 * np.exp(0.02)
 
 
 @every_policy

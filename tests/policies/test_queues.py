@@ -1,5 +1,6 @@
 """Providers that queue or recover, and several workers."""
 
+import heapq
 import json
 import pickle
 
@@ -92,6 +93,53 @@ def test_the_best_arm_is_taken_back_after_an_outage():
         qlearn.simulate("qaa", losses, 2, rounds=rounds, loss_range=None) for rounds in (1000, 1100)
     )
     assert np.sum((after.plays - before.plays)[:, 1] > 50) >= 19
+
+
+def served(policy, latency, tasks):
+    """The arms of tasks that come one in each unit of time, and are told when they end."""
+    arms, in_flight = [], []
+    for now, size in enumerate(np.random.default_rng(1).lognormal(0, 0.4, tasks).tolist()):
+        while in_flight and in_flight[0][0] <= now:
+            policy.tell(*heapq.heappop(in_flight)[2:])
+        arms.append((decision := policy.ask()).arm)
+        taken = size * latency(now, decision.arm)
+        heapq.heappush(in_flight, (now + taken, now, decision, taken))
+    return np.array(arms)
+
+
+@pytest.mark.parametrize("outage", [50, 300])
+def test_time_outs_that_arrive_after_an_outage_do_not_count(outage):
+    def latency(now, arm):
+        return 280 if arm == 1 and 500 <= now < 500 + outage else (9, 5, 14)[arm]
+
+    arms = served(qlearn.QAA(3, loss_range=None, seed=1), latency, 800 + 2 * outage)
+    assert np.mean(arms[-100:] == 1) > 0.5
+
+
+def test_a_favourite_that_slows_under_load_is_left():
+    def latency(now, arm):
+        return (8, 16 if now >= 1000 else 4)[arm]
+
+    arms = served(qlearn.QAA(2, loss_range=None, seed=1), latency, 1200)
+    assert arms[900:1000].mean() > 0.7
+    assert arms[1100:].mean() < 0.3
+
+
+def test_retries_of_many_slow_arms_stay_rare_under_load():
+    arms = served(qlearn.QAA(12, loss_range=None, seed=1), lambda _, arm: 60 if arm else 4, 1800)
+    # Each would get 15 at the pause of 96 tasks that holds without load.
+    assert np.count_nonzero(arms[300:]) < 11 * 4
+
+
+def test_a_rush_wakes_a_policy_that_saw_no_sign_of_load():
+    policy, waiting = qlearn.QAA(3, loss_range=None, seed=1), []
+    for jitter in np.random.default_rng(1).uniform(1, 2, 600):
+        waiting.append(policy.ask())
+        if len(waiting) > 1:
+            policy.tell(told := waiting.pop(0), (told.arm + 1) * jitter)
+    assert policy._learner.load.is_asleep
+    served(policy, lambda _, arm: 20 * (arm + 1), 150)
+    assert policy._learner.load.is_steering
 
 
 def test_an_arm_with_a_slow_warm_up_is_found():
