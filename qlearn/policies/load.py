@@ -29,8 +29,9 @@ LEAST_NOISE = 0.04
 SPIKE = 8.0
 #: An arm *comes back* with an answer whose decision is this many mean waits after its last one's.
 ABSENCE = 4
-#: An arm whose recent losses are twice their forecasts keeps the weight of this many old ones.
-OLD_LOSSES = 10
+#: The recent relative error is over about this many losses. An arm that has got worse keeps the
+#: weight of as many old ones. A young one that has got better has warmed up, and starts afresh.
+OLD_LOSSES, WORSE, BETTER = 10, 1.0, -0.6
 #: An arm's first losses are shrunk to the mean of all arms, as if it had told this many of that.
 PRIOR_LOSSES = 2
 #: To save time, an arm with more than a few losses is weighed after only one in this many. Once it
@@ -280,8 +281,10 @@ class Load:
             error = ratio - 1 if ratio < 3 else 2.0
             self.noise += (error * error - self.noise) / _clipped(self.count, 1, WINDOW)
             provider.error += 2 / OLD_LOSSES * (error - provider.error)
-            if provider.error > 1:
+            if provider.error > WORSE:
                 provider.count = min(provider.count, OLD_LOSSES)
+            elif provider.error < BETTER and provider.count < WINDOW:
+                provider.restart(shape)
         provider.fit(loss, ahead)
         if provider.count < FEW_LOSSES or provider.count % STRIDE == 0:
             provider.weigh(shape, self.mean)

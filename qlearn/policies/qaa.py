@@ -55,7 +55,7 @@ MOST_RETRY_VARIANCE = 0.125
 #: An arm has recovered if its average is over FAR times the usual loss, and DROP times its new one.
 FAR, DROP = 2.0, 3.0
 #: A recovered arm's first credit and any arm's most, in usual losses.
-FIRST_CREDIT, MOST_CREDIT = 3.0, 10.0
+FIRST_CREDIT, MOST_CREDIT = 6.0, 10.0
 #: Of the arms that are due at once, the tracker's best goes first for this many rounds.
 HEAD_START = 8.0
 #: Under load the base law is uniform, and ς is this.
