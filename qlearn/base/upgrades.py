@@ -107,7 +107,7 @@ def _qaa_from_2(state: dict[str, Any]) -> dict[str, Any]:
     progress = state["progress"]
     size = len(progress["learner"]["losses"][0])
     retries = {name: [[0.0] * size] for name in ("shunned", "credit")}
-    retries |= {"due": [[progress["rounds"] + 75.0] * size], "usual": progress["losses"]["mean"]}
+    retries |= {"due": [[progress["rounds"] + 75.0] * size]}
     pending = [
         each
         | {"draw": (draw := each["draw"]) and [*draw[:2], [each["number"]], [-1], [0.0], *draw[2:]]}
