@@ -115,7 +115,7 @@ class TestSampler:
             f'version = 1\nkind = "{kind}"\ninstances = ["lab.py:{name}"]\nmethods = ["auto"]\n'
             f"trials = 1\n[settings]\n{setting}\n"
         )
-        ran = cli("run", study, "--workers", 1)
+        ran = cli("run", study, "--workers", 0)
         header, row = (line.split() for line in ran.out.splitlines()[:2])
         found = dict(zip(header, row, strict=True))
         assert (ran.code, found[column], found["queries"].isdigit()) == (0, "-", True)
