@@ -178,7 +178,7 @@ class MixtureArm(GridArm):
             if (law := law_of(AtPoint(point, self.plain_run))) is None:
                 return None
             means.append(law @ worth(range(len(law))) if arm.scale else arm.plain_chance(law))
-        return float(self._chances(self.weights @ means))
+        return float(self._chances(self.weights @ np.array(means)))
 
     def device_for(self, named: Any) -> Any:
         first, *others = (member.device_for(named) for member in self._members)

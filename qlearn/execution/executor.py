@@ -159,7 +159,7 @@ class Executor:
         requests, longest = requests[:kept], max(each.shots for each in requests[:kept])
         most_jobs: float = min(len(batch.jobs) for batch in self._payable(dearest(fewest[:kept])))
         if has_points := any(each.arm in self._weights for each in requests):
-            # No job may have room for all points, and few shots would waste the fees of circuits.
+            # Points may need several jobs, and few shots would waste the fees of their circuits.
             most_jobs = math.inf
 
         def cut(shots: int) -> list[Request]:
@@ -482,5 +482,6 @@ def _missing(requests: Sequence[Request], arrived: _Arrived) -> list[Request]:
     """Each request, with the shots that are still to be sent."""
     missing = list(requests)
     for (place, _, asked), _ in arrived:
-        missing[place] = missing[place]._replace(shots=missing[place].shots - asked)
+        # Shots that a point lacked were asked for twice.
+        missing[place] = missing[place]._replace(shots=max(missing[place].shots - asked, 0))
     return missing

@@ -279,7 +279,8 @@ def _restored(form: Line, depth: int) -> Measurement:
         case "Rotated":
             return Rotated.restored(**settings)
         case "AtPoint":
-            return AtPoint(**settings | {"measurement": _restored(form["measurement"], depth)})
+            settings["measurement"] = _restored(form["measurement"], depth)
+            return AtPoint(**settings)
     return OpaqueMeasurement(_text(form), depth)
 
 

@@ -140,7 +140,7 @@ class Setup:
     def _noisy_mean(self, arm: int) -> float | None:
         given: Any = self.arms[arm]
         if given.weights is not None:
-            return given.mean_by(partial(self.placed.law, arm))  # type: ignore[no-any-return]
+            return given.mean_by(partial(self.placed.law, arm))
         if given.plain_run == Amplified(1):
             return self.placed.plain_chance(arm)
         assert self.rewards

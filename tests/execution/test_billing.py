@@ -345,8 +345,10 @@ class TestMixtures:
                 return arms.stored_job(asked, lambda request: True)
 
         assert (resumed(provider.bill + 1).requests, len(provider.jobs)) == ([], 3)
-        job = resumed(provider.bill + 4)
-        assert (job.requests, job.counts[0], len(provider.jobs)) == (asked, job.counts[1], 4)
+        # The job that is sent again comes back short, so that it takes one more.
+        provider.returned = lambda shots: min(shots, 40)
+        for job in resumed(None), resumed(None):
+            assert (job.requests, job.counts[0], len(provider.jobs)) == (asked, job.counts[1], 5)
 
 
 def test_a_replay_chooses_the_same_shots_from_a_padded_circuit(call):
