@@ -1,22 +1,18 @@
 """What a run would send to a device, and what that would cost, found without running a circuit."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.arms.arm_set import as_arm_set
 from qlearn.arms.oracle import Oracle
-from qlearn.backends.arm import Arm
 from qlearn.backends.drivers import DeviceLike
 from qlearn.backends.placed_arms import MAX_GATES
 from qlearn.base import checks, html
-from qlearn.base.angles import mean_of
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.protocols import Estimator, Identifier
 from qlearn.base.results import Result
@@ -24,23 +20,26 @@ from qlearn.base.tariff import amount
 from qlearn.base.text import printable, table
 from qlearn.circuits.gates import portable
 from qlearn.execution.executor import MAX_SHOTS
-from qlearn.methods.classical import shots_for
-from qlearn.questions.estimate import Estimation, estimation
-from qlearn.questions.mitigation import MitigatedQuestion, MitigatedSelection
+from qlearn.questions.estimate import estimation
+from qlearn.questions.fixed_job import POWER
+from qlearn.questions.mitigation import MitigatedSelection
 from qlearn.questions.options import ArmsLike, Options, TariffLike
 from qlearn.questions.price_notes import price_notes
+from qlearn.questions.question import Question
 from qlearn.questions.ranking import Rank
 from qlearn.questions.selection import Selection
 from qlearn.questions.session import Setup
-from qlearn.questions.simulated_run import SimulatedRun, for_prices, simulate_run
+from qlearn.questions.simulated_run import SimulatedRun, simulate_run
 from qlearn.questions.threshold import Thresholding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RUNS = 5
-# The most amplitudes × gates of arms whose real means and variances are simulated: some seconds.
-_QUICK_WORK, _QUICK_WIRES = 2e9, 20
+_EVEN_READINGS = (
+    "all readings are equally likely: each qubit is a fair coin, and a sampler's values are spread "
+    "evenly over its range"
+)
 _COUNTS = ("qubits", "depth", "two_qubit_gates", "jobs", "circuits", "shots", "queries")
 
 
@@ -171,7 +170,7 @@ class DryRun(Result):
             )
             notes.append(f"The whole run is for the {own}, without noise.")
         elif self.other_end or (self.whole_run and self.has_rewards):
-            guess = "the rewards vary as on fair coins" if self.has_rewards else "the mean is ½"
+            guess = _EVEN_READINGS if self.has_rewards else "the mean is ½"
             notes.append(f"No circuit was simulated, so the whole run takes it that {guess}.")
         if self.fixed_job and self.has_rewards:
             notes.append(
@@ -231,7 +230,7 @@ def dry_run(
 
     No device is opened. The method is simulated under the device's limits and prices. An estimate
     gets the oracle's own mean, and rewards their own variance, if quick to simulate. Otherwise
-    the mean is ½, and a reward varies as it would if each qubit were read as a fair coin.
+    the mean is ½, each qubit reads as a fair coin, and a sampler spreads evenly over its range.
 
     Args:
         arms: As for `top_arms`, or one oracle.
@@ -260,84 +259,48 @@ def dry_run(
     setup = Setup(as_arm_set([arms] if is_single else arms), options)
     if not setup.targets and tariff is None:
         raise InputError('"exact" runs no circuits, so it has no cost. Name a device or a tariff.')
-    if two_qubit_error is not None and not options.mitigate:
-        raise InputError("two_qubit_error only has a meaning with mitigate. Leave it out.")
-    task: Estimation | Selection | Thresholding | MitigatedQuestion
-    if threshold is not None and (epsilon, relative, estimator) != (None, None, "auto"):
-        raise InputError(
-            "A threshold makes no estimate. Leave out epsilon, relative and estimator."
-        )
-    is_single &= threshold is None
-    # Where magnitudes are ranked, a reward of zero lies at ½.
-    means, batch = np.full(len(setup.arms), 0.75 if setup.ranking.is_signed else 0.5), []
-    if is_single and (rank, gap, m, tolerance, estimator) != ("highest", None, 1, None, "auto"):
-        raise InputError(
-            "A single oracle is estimated, not ranked. Leave out rank, gap, m, tolerance and "
-            "estimator."
-        )
-    if not is_single and epsilon is not None:
-        raise InputError("epsilon is for a single oracle. For several, give gap or tolerance.")
-    if not is_single and relative is not None:
-        raise InputError("relative is for the estimate of a single oracle. Leave it out.")
-    if gap is not None:
-        half = min(setup.arm_set.precision("gap", gap) / 2, 1 - means[0])
-        means += np.where(np.arange(len(means)) < checks.count("m", m), half, -half)
-    # A race of successes costs what its gap does, so its circuits have nothing to add.
-    has_variances = gap is not None and setup.rewards is not None and not options.mitigate
-    is_simulated = (is_single or has_variances) and not options.mitigate and _is_quick(setup.arms)
-    prices = partial(for_prices, setup, is_simulated)
+    question: Question[Any]
     if threshold is not None:
-        task = Thresholding(setup, threshold, delta, tolerance, cast(str, method), m)
-        distance = 0.0 if gap is None else setup.arm_set.precision("gap", gap)
-        means[:] = np.clip(
-            task.goal.threshold + np.copysign(distance, 0.5 - task.goal.threshold), 0, 1
-        )
-        if gap is not None:
-            batch = FixedJob(prices()).to_place(means[0], task.goal)
+        if (epsilon, relative, estimator) != (None, None, "auto"):
+            raise InputError(
+                "A threshold makes no estimate. Leave out epsilon, relative and estimator."
+            )
+        question = Thresholding(setup, threshold, delta, tolerance, cast(str, method), m)
     elif is_single:
-        task = estimation(setup, epsilon, relative, delta, method)
-    elif options.mitigate:
-        task = MitigatedSelection(setup, m, delta, method, estimator, tolerance)
+        if (rank, gap, m, tolerance, estimator) != ("highest", None, 1, None, "auto"):
+            raise InputError(
+                "A single oracle is estimated, not ranked. Leave out rank, gap, m, tolerance and "
+                "estimator."
+            )
+        question = estimation(setup, epsilon, relative, delta, method)
+    elif (epsilon, relative) != (None, None):
+        raise InputError(
+            "epsilon and relative are for a single oracle. For several, give gap or tolerance."
+        )
     else:
-        task = Selection(setup, m, delta, cast(Identifier, method), estimator, tolerance)
-        if gap is not None:
-            batch = FixedJob(prices()).to_certify(means, task.goal)
+        kind = MitigatedSelection if options.mitigate else Selection
+        question = kind(setup, m, delta, cast(Identifier, method), estimator, tolerance)
 
-    made_up = means
-    if is_simulated and is_single:
-        means = mean_of(np.array([setup.arms[0].angle()]))
-    if isinstance(task, Estimation) and relative is None:
-        shots = shots_for(task.epsilon, task.delta)
-        batch = FixedJob(prices()).as_precise_as(shots)
-
+    decays, case = question.guessed_decays(two_qubit_error), question.rehearsal(gap)
     rng = checks.generator(seed)
-    mitigated = task if isinstance(task, MitigatedQuestion) else None
-    decays = mitigated.guessed_decays(two_qubit_error) if mitigated else ()
     simulate = partial(
-        simulate_run, setup, task.run, rng=rng, real_readings=is_simulated, decays=decays
+        simulate_run, setup, question.run, rng=rng, real_readings=case.is_simulated, decays=decays
     )
-    first = simulate(means, most_rounds=1)
+    first = simulate(case.means, most_rounds=1)
     if not first.jobs:
         limit = "The budget" if max_cost is None else "max_cost" if budget is None else "A limit"
         refusal = f"{limit} does not pay for the first round. Raise it, or leave it out."
         raise InputError(" ".join([refusal, *price_notes(setup, [])]))
-    whole, fixed, cut_short, typical = None, None, 0.0, first
-    if is_single or gap is not None:
-        runs = [simulate(rng.permutation(means)) for _ in range(_RUNS)]
-        whole = _cost(typical := sorted(runs, key=lambda run: run.cost)[_RUNS // 2], setup)
-        cut_short = sum(not run.is_finished for run in runs) / _RUNS
-    name, other_end = task.method.name, None
-    if isinstance(task, Estimation):
-        name = task.answered_by.name
-    # A relative error is not dearest at ½.
-    if (isinstance(task, Estimation) or has_variances) and not (is_simulated and relative):
+    runs = [simulate(rng.permutation(case.means)) for _ in range(_RUNS * case.is_whole)]
+    typical = sorted(runs, key=lambda run: run.cost)[_RUNS // 2] if runs else first
+    name, other_end, fixed = question.answered_by.name, None, None
+    if case.far_means is not None:
         with suppress(TooLargeError):
-            far = 0 * made_up if is_single and not is_simulated else made_up
-            run = simulate(far, real_readings=False, one_reading=not is_simulated)
+            run = simulate(case.far_means, real_readings=False, one_reading=not case.is_simulated)
             other_end = _cost(run, setup) if run.cost != typical.cost else None
-    if batch and sum(each.shots for each in batch) <= MAX_SHOTS:
+    if 0 < sum(each.shots for each in case.fixed_job) <= MAX_SHOTS:
         run = simulate_run(
-            setup, lambda handle, _: handle.measure(batch), means, rng, is_limited=False
+            setup, lambda arms, _: arms.measure(case.fixed_job), case.means, rng, is_limited=False
         )
         fixed = _cost(run, setup)
     return DryRun(
@@ -345,26 +308,19 @@ def dry_run(
         device=setup.conditions()["device"],
         noise=setup.noise,
         first_round=_cost(first, setup),
-        whole_run=whole,
+        whole_run=_cost(typical, setup) if runs else None,
         gap=gap,
         threshold=threshold,
         fixed_job=fixed,
         unit=setup.allowance.unit or "",
-        cut_short=cut_short,
+        cut_short=sum(not run.is_finished for run in runs) / _RUNS,
         has_rewards=setup.rewards is not None,
         decay=max(decays, default=None),
-        no_claim=mitigated.without_claim / _RUNS if mitigated else 0.0,
-        is_simulated=is_simulated,
+        no_claim=question.without_claim / _RUNS,
+        is_simulated=case.is_simulated,
         other_end=other_end,
         notes=price_notes(setup, (circuit for job in typical.jobs for circuit in job)),
     )
-
-
-def _is_quick(arms: Sequence[Arm]) -> bool:
-    if not all(arm.is_known and arm.state_width <= _QUICK_WIRES for arm in arms):
-        return False
-    work = sum(2**arm.state_width * arm.gate_count(arm.plain_run, False) for arm in arms)
-    return bool(work <= _QUICK_WORK)
 
 
 def _cost(run: SimulatedRun, setup: Setup) -> Cost:

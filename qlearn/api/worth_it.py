@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlearn.api.fixed_job import POWER, FixedJob
 from qlearn.arms.arm_set import FINEST_PRECISION, ArmSet, as_arm_set
 from qlearn.arms.oracle_arms import MeanArm
 from qlearn.base import checks, html
@@ -16,6 +15,7 @@ from qlearn.base.progress import Progress, reporting
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
 from qlearn.base.text import table
+from qlearn.questions.fixed_job import POWER, FixedJob
 from qlearn.questions.options import ArmsLike, Options, TariffLike
 from qlearn.questions.price_notes import price_notes
 from qlearn.questions.ranking import Rank

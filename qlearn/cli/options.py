@@ -17,16 +17,13 @@ def _not_a_plot(path: Path | None) -> Path | None:
     return path
 
 
-def mitigation(
-    mitigate: bool, shots: int | None, twirl: bool, two_qubit_error: float | None, dry_run: bool
-) -> dict[str, Any]:
-    """The keywords for these options."""
-    keywords = {"mitigate": mitigate, "shots": shots, "twirl": twirl}
-    if dry_run:
-        return keywords | {"two_qubit_error": two_qubit_error}
-    if two_qubit_error is not None:
-        raise InputError("--two-qubit-error goes with --dry-run. Add that, or leave it out.")
-    return keywords
+def for_dry_run(dry_run: bool, **keywords: float | None) -> dict[str, Any]:
+    """The keywords that only a dry run takes. Without one, they are refused."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if given and not dry_run:
+        option = next(iter(given)).replace("_", "-")
+        raise InputError(f"--{option} goes with --dry-run. Add that, or leave it out.")
+    return given
 
 
 def method_help(names: Iterable[str], before: str = "") -> str:

@@ -10,20 +10,23 @@ import numpy as np
 from qlearn.arms.arm_set import FINEST_PRECISION, as_arm_set
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
+from qlearn.base.angles import mean_of
 from qlearn.base.errors import InputError, OutOfBudgetError, TooManyShotsError
 from qlearn.base.measurements import Request, Tapered
 from qlearn.base.progress import Progress
 from qlearn.base.protocols import Arms, Estimator, Interval
 from qlearn.methods import loop
 from qlearn.methods.amplified.estimate import ShallowEstimate
-from qlearn.methods.classical import PlainEstimate
+from qlearn.methods.classical import PlainEstimate, shots_for
 from qlearn.methods.papers.phase_estimation import tapered_plan, tapered_price
 from qlearn.methods.registry import NamedMethod
 from qlearn.methods.sampling import Precision
+from qlearn.questions.fixed_job import FixedJob
 from qlearn.questions.forecast import estimation_queries
 from qlearn.questions.mitigation import MitigatedEstimation
 from qlearn.questions.options import JournalPath, Options, TariffLike
 from qlearn.questions.question import Question, can_amplify
+from qlearn.questions.rehearsal import Rehearsal, dearest_means, is_quick
 from qlearn.questions.results import Estimate
 from qlearn.questions.selection import choose_estimator
 from qlearn.questions.session import Session, Setup
@@ -130,8 +133,7 @@ class Estimation(Question[Estimate]):
         self.method = (
             self._default(self._cheapest_name(chosen.name)) if chosen.is_default else chosen
         )
-        #: The one that gave the last answer, which is not `method` after a pilot.
-        self.answered_by = self.method
+        self._answered_by = self.method
         if relative and self.method.function not in (PlainEstimate, ShallowEstimate):
             raise InputError(
                 f"The method {self.method.name!r} needs its precision in advance. For a relative "
@@ -142,6 +144,24 @@ class Estimation(Question[Estimate]):
     def settings(self) -> dict[str, Any]:
         relative = {"relative": self._relative} if self._relative else {}
         return {"epsilon": self.epsilon, "delta": self.delta} | relative
+
+    @property
+    def answered_by(self) -> NamedMethod:
+        return self._answered_by
+
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        setup, half = self.setup, dearest_means(self.setup)
+        if is_simulated := is_quick(setup):
+            means = mean_of(np.array([setup.arms[0].angle()]))
+            # A relative error is not dearest at ½.
+            far = None if self._relative else half
+        else:
+            means, far = half, np.zeros(1)
+        fixed = []
+        if not self._relative:
+            shots = shots_for(self.epsilon, self.delta)
+            fixed = FixedJob(for_prices(setup, is_simulated)).as_precise_as(shots)
+        return Rehearsal(means, is_simulated=is_simulated, far_means=far, fixed_job=fixed)
 
     def result(self, session: Session) -> Estimate:
         setup, rng = self.setup, session.rng
@@ -177,7 +197,7 @@ class Estimation(Question[Estimate]):
 
     def run(self, arms: Arms, rng: np.random.Generator) -> Interval:
         is_piloted = self.method.is_default and self.method.name == _PILOTED
-        self.answered_by = self._default(self._after_pilot(arms)) if is_piloted else self.method
+        self._answered_by = self._default(self._after_pilot(arms)) if is_piloted else self.method
         aim = [0], self._precision if self._relative else self.epsilon, self.delta
         found = loop.intervals(self.answered_by.function, arms, *aim, rng, resumes=True)
         match list(found) if isinstance(found, Iterable) else found:

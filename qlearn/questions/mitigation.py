@@ -23,6 +23,7 @@ from qlearn.methods.registry import NamedMethod
 from qlearn.questions.fringes import FAILURES, Fringes, MitigatedEstimate, MitigatedIdentification
 from qlearn.questions.options import FRINGES
 from qlearn.questions.question import Question
+from qlearn.questions.rehearsal import Rehearsal, dearest_means
 from qlearn.questions.selection import History, checked_goal, conclusion, follow
 from qlearn.questions.session import Session, Setup
 
@@ -77,8 +78,6 @@ class MitigatedQuestion(Question[_Result]):
         self._counts: dict[int, dict[tuple[int, bool], Counter[int]]] = defaultdict(
             lambda: defaultdict(Counter)
         )
-        #: How many calls of `run` the noise has left without a claim.
-        self.without_claim = 0
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -94,7 +93,7 @@ class MitigatedQuestion(Question[_Result]):
             raise OutOfBudgetError
 
     def guessed_decays(self, two_qubit_error: float | None) -> list[float]:
-        """For a dry run, each arm's decay: the sum of the errors of one query's gates."""
+        """The sum of the errors of one query's gates."""
         from qlearn.circuits.gates import gate_counts
 
         error = _USUAL_ERROR if two_qubit_error is None else two_qubit_error
@@ -175,6 +174,9 @@ class MitigatedEstimation(MitigatedQuestion[MitigatedEstimate]):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"epsilon": self._epsilon, "delta": self._delta}
 
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        return Rehearsal(dearest_means(self.setup))
+
     def _started(self, arms: Arms, rng: np.random.Generator) -> FringeMethod:
         shots = self._checked_shots(arms)
         return FringeEstimator(arms, self._epsilon, self._delta, rng, shots, self._twirl)
@@ -219,6 +221,9 @@ class MitigatedSelection(MitigatedQuestion[MitigatedIdentification]):
         goal = self._goal
         own = {"m": goal.m, "delta": goal.delta, "tolerance": goal.tolerance.size}
         return super().settings | own
+
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        return Rehearsal(dearest_means(self.setup, gap, self._goal.m), is_whole=gap is not None)
 
     def _started(self, arms: Arms, rng: np.random.Generator) -> FringeMethod:
         return FringeRace(arms, self._goal, rng, self._checked_shots(arms), self._twirl)

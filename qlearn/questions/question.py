@@ -5,9 +5,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified
 from qlearn.base.protocols import Arms
 from qlearn.methods.registry import NamedMethod
+from qlearn.questions.rehearsal import Rehearsal, dearest_means
 from qlearn.questions.session import Session, Setup
 
 _Result = TypeVar("_Result")
@@ -19,6 +21,13 @@ class Question(ABC, Generic[_Result]):
     setup: Setup
     #: The one that will look for the answer.
     method: NamedMethod
+    #: How many calls of `run` the noise has left without a claim.
+    without_claim = 0
+
+    @property
+    def answered_by(self) -> NamedMethod:
+        """The method that gave the last answer, which after a pilot is not `method`."""
+        return self.method
 
     @property
     @abstractmethod
@@ -37,6 +46,16 @@ class Question(ABC, Generic[_Result]):
         method = {"method": self.method.name, "is_default": self.method.is_default}
         with self.setup.open(self.settings | more_settings | method) as session:
             return self.result(session)
+
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        """The case that a dry run costs. With nothing to go by, that is the first round."""
+        return Rehearsal(dearest_means(self.setup), is_whole=False)
+
+    def guessed_decays(self, two_qubit_error: float | None) -> list[float]:
+        """For a dry run, the rate at which each arm's signal fades, if the cost follows that."""
+        if two_qubit_error is not None:
+            raise InputError("two_qubit_error only has a meaning with mitigate. Leave it out.")
+        return []
 
 
 # A run that goes over to Grover steps may well come to shots this deep.

@@ -17,6 +17,7 @@ from qlearn.methods.registry import ESTIMATORS, IDENTIFIERS, NamedMethod
 from qlearn.questions.forecast import identification_queries
 from qlearn.questions.question import Question, can_amplify, needs_both_signs
 from qlearn.questions.ranking import Ranking
+from qlearn.questions.rehearsal import Rehearsal, comparison, dearest_means
 from qlearn.questions.results import Identification, Round
 from qlearn.questions.session import Session, Setup
 
@@ -82,6 +83,12 @@ class Selection(Question[Identification]):
         goal = self.goal
         tolerance = None if goal.tolerance.in_angle else goal.tolerance.size
         return {"m": goal.m, "delta": goal.delta, "tolerance": tolerance}
+
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        if gap is None:
+            return super().rehearsal(gap)
+        means = dearest_means(self.setup, gap, self.goal.m)
+        return comparison(self.setup, means, lambda job: job.to_certify(means, self.goal))
 
     def standings(self, arms: Arms, rng: np.random.Generator) -> Iterator[Standing]:
         identify = partial(loop.standings, self.method.function, resumes=True)

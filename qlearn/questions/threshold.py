@@ -21,6 +21,7 @@ from qlearn.methods import loop
 from qlearn.methods.registry import THRESHOLDS
 from qlearn.questions.options import ArmLike, ArmsLike, JournalPath, Options, TariffLike
 from qlearn.questions.question import Question, can_amplify
+from qlearn.questions.rehearsal import Rehearsal, comparison
 from qlearn.questions.results import (
     NOTHING_RAN,
     ROWS_SHOWN,
@@ -205,6 +206,15 @@ class Thresholding(Question[ThresholdResult]):
     def settings(self) -> dict[str, Any]:
         delta = self.goal.delta
         return {"threshold": self._threshold, "delta": delta, "tolerance": self._tolerance}
+
+    def rehearsal(self, gap: float | None) -> Rehearsal:
+        means = np.full(len(self.setup.arms), self.goal.threshold)
+        if gap is None:
+            return Rehearsal(means, is_whole=False)
+        # The side towards ½ is the dearer.
+        means += np.copysign(self.setup.arm_set.precision("gap", gap), 0.5 - means)
+        means = means.clip(0, 1)
+        return comparison(self.setup, means, lambda job: job.to_place(means[0], self.goal))
 
     def run(self, arms: Arms, rng: np.random.Generator) -> None:
         if self._last_standing(arms, rng).status == "out-of-budget":

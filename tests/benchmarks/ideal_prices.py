@@ -11,7 +11,7 @@ import numpy as np
 from _runs import header, random_means, row, shuffled
 
 import qlearn
-from qlearn.api.fixed_job import shots_to_certify
+from qlearn.questions.fixed_job import shots_to_certify
 
 TARIFFS = {
     "IBM": qlearn.Tariff(job=3.2, shot=0.00041),

@@ -18,8 +18,8 @@ from _classical_rivals import top_lower_bound
 from _runs import header, random_means, row
 
 import qlearn
-from qlearn.api.fixed_job import shots_to_certify
 from qlearn.backends.drivers.profiles import find_profile
+from qlearn.questions.fixed_job import shots_to_certify
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 import drifting

@@ -26,6 +26,11 @@ def test_a_profile_gives_its_tariff_to_plans(cli):
     assert "runs within 4.00 USD" in worth
 
 
+@pytest.mark.parametrize("command", [("best-arm",), ("threshold", 0.5)])
+def test_a_gap_is_refused_without_a_dry_run(cli, command):
+    assert "--gap goes with --dry-run" in cli(*command, *MEANS, "--gap", 0.1).err
+
+
 def test_a_table_of_counts_gets_the_price_of_its_next_job(cli, tmp_path):
     (table := Path(tmp_path, "counts.csv")).write_text("arm,successes,shots\na,51,100\nb,49,100\n")
     assert json.loads(cli("best-arm", table, *PRICES, "--json").out)["next_cost"] > 2

@@ -8,7 +8,7 @@ from support import most_failures, needs, shuffled
 
 import qlearn
 from qlearn import Tariff
-from qlearn.api.fixed_job import POWER, shots_to_certify
+from qlearn.questions.fixed_job import POWER, shots_to_certify
 
 IBM = Tariff(3.2, 0.00056, unit="USD")
 EXACT = {"device": "exact", "seed": 1}
@@ -200,7 +200,7 @@ def test_a_dry_run_refuses_what_it_would_ignore(arms, option):
 @pytest.mark.parametrize("is_quick", [True, False])
 def test_a_dry_run_of_rewards_has_their_own_variances_or_a_range(is_quick, monkeypatch):
     if not is_quick:
-        monkeypatch.setattr("qlearn.api.dry_run._QUICK_WIRES", 0)
+        monkeypatch.setattr("qlearn.questions.rehearsal._QUICK_WIRES", 0)
     # The variances, sin² of the angles, are under a tenth of a fair coin's.
     arms = [qlearn.Oracle(qml.RY(angle, 0), reward=qml.Z(0)) for angle in (0.2, 0.3)]
     options = {"device": "exact", "noise": "any", "tariff": qlearn.Tariff(shot=1.0)}
@@ -211,3 +211,10 @@ def test_a_dry_run_of_rewards_has_their_own_variances_or_a_range(is_quick, monke
         assert paid / 3 < quote.whole_run.cost < 3 * paid < quote.other_end.cost
     else:
         assert quote.other_end.cost < paid < quote.whole_run.cost
+
+
+def test_a_dry_run_takes_a_sampler_to_spread_evenly():
+    sampler = qlearn.Oracle.from_sampler(lambda shots, rng: pytest.fail("It was called."))
+    plan = qlearn.dry_run(sampler, epsilon=0.01, tariff=IBM, **EXACT)
+    assert plan.fixed_job.shots == pytest.approx((1.96 / 0.01) ** 2 / 12, rel=0.15)
+    assert "spread evenly over its range" in str(plan)

@@ -2,7 +2,6 @@ from typing import Annotated, Any
 
 import typer
 
-from qlearn.base.errors import InputError
 from qlearn.base.io.means_table import ObservedCountsError
 from qlearn.cli import counts, options, output
 from qlearn.cli.inputs import loaded, read_arms, read_tariff
@@ -57,8 +56,7 @@ def command(
     """
     import qlearn
 
-    if gap is not None and not dry_run:
-        raise InputError("--gap goes with --dry-run. Add that, or leave it out.")
+    assumed = options.for_dry_run(dry_run, gap=gap, two_qubit_error=two_qubit_error)
     try:
         given = read_arms(sources, means, good, flag, column, skip)
     except ObservedCountsError:
@@ -89,10 +87,12 @@ def command(
         "noise": noise,
         "max_depth": max_depth,
         "seed": seed,
-        **options.mitigation(mitigate, shots, twirl, two_qubit_error, dry_run),
+        "mitigate": mitigate,
+        "shots": shots,
+        "twirl": twirl,
     }
     if dry_run:
-        output.show_result(qlearn.dry_run(arms, gap=gap, **settings), as_json, plot)
+        output.show_result(qlearn.dry_run(arms, **assumed, **settings), as_json, plot)
         return
     result = qlearn.top_arms(
         arms, journal=journal, shortcut=shortcut, progress=output.progress(), **settings

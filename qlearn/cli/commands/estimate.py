@@ -79,7 +79,10 @@ def command(
         "noise": noise,
         "max_depth": max_depth,
         "seed": seed,
-        **options.mitigation(mitigate, shots, twirl, two_qubit_error, dry_run),
+        "mitigate": mitigate,
+        "shots": shots,
+        "twirl": twirl,
+        **options.for_dry_run(dry_run, two_qubit_error=two_qubit_error),
     }
     if dry_run:
         output.show_result(qlearn.dry_run(oracle, **settings), as_json, plot)

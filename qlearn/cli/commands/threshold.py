@@ -52,8 +52,7 @@ def command(
     """
     import qlearn
 
-    if gap is not None and not dry_run:
-        raise InputError("--gap goes with --dry-run. Add that, or leave it out.")
+    assumed = options.for_dry_run(dry_run, gap=gap)
     if not sources and means is None:
         raise InputError("Name circuits or a table after the threshold, or give --means.")
     asked: dict[str, Any] = {"threshold": threshold, "delta": delta, "tolerance": tolerance}
@@ -67,7 +66,7 @@ def command(
     asked |= {"method": loaded(method), "device": loaded(device), "noise": noise, "seed": seed}
     asked |= {"budget": budget, "max_cost": max_cost, "max_depth": max_depth}
     if dry_run:
-        output.show_result(qlearn.dry_run(given.arms, gap=gap, **asked), as_json, plot)
+        output.show_result(qlearn.dry_run(given.arms, **assumed, **asked), as_json, plot)
         return
     result = qlearn.threshold(
         given.arms, journal=journal, shortcut=shortcut, progress=output.progress(), **asked
