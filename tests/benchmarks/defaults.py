@@ -10,11 +10,11 @@ import itertools
 import numpy as np
 import pennylane as qml
 from _runs import header, row
-from scipy.stats import norm
+from scipy.stats import gmean, norm
 
 import qlearn
 
-TARIFFS = {"no": None, "IBM": "ibm.hardware", "Garnet": qlearn.Tariff(job=0.3, shot=0.00145)}
+TARIFFS = {"no": None, "IBM": "ibm.hardware", "Forte": qlearn.Tariff(job=0.3, shot=0.08)}
 
 
 def any_mean(rng):
@@ -29,66 +29,110 @@ def close_means(rng, most):
     return rng.permutation(rng.uniform(0.35, 0.9) - np.append(0, trailing))
 
 
+def successes(rng):
+    return lambda mean: mean
+
+
+def rewards(rng):
+    """Makes oracles of given means, whose range a rare reward widens by 1 to 10.
+
+    In half of the tasks, a term of mean 0 does not commute with the rest.
+    """
+    wider, across = 10 ** rng.random(), rng.choice([0, 0.3])
+    reward = 0.5 * (qml.I(0) - qml.Z(0)) + 0.5 * wider * (qml.I(1) - qml.Z(1))
+    reward = reward + across * qml.Y(0) if across else reward
+
+    def oracle(mean):
+        chances = np.array([0.99 * mean, 0.01 * mean / wider])
+        angles = 2 * np.arcsin(chances**0.5)
+        return qlearn.Oracle(lambda: [qml.RY(angles[0], 0), qml.RY(angles[1], 1)], reward=reward)
+
+    return oracle
+
+
 def spent(result):
     return result.queries if result.cost is None else result.cost
 
 
-def an_estimate(rng, **options):
-    return spent(qlearn.estimate(any_mean(rng), 10 ** rng.uniform(-3, -2), seed=rng, **options))
+def an_estimate(rng, arm, **options):
+    mean, epsilon = any_mean(rng), 10 ** rng.uniform(-3, -2)
+    return spent(qlearn.estimate(arm(mean), epsilon, seed=rng, **options))
 
 
-def a_relative_estimate(rng, **options):
+def a_relative_estimate(rng, arm, **options):
     mean, relative = 10 ** rng.uniform(-3, -0.3), rng.uniform(0.05, 0.2)
-    return spent(qlearn.estimate(mean, relative=relative, seed=rng, **options))
+    return spent(qlearn.estimate(arm(mean), relative=relative, seed=rng, **options))
 
 
-def a_threshold(rng, **options):
+def a_threshold(rng, arm, **options):
     level, count = rng.uniform(0.2, 0.8), rng.integers(1, 5)
     means = level + rng.choice([-1, 1], count) * 0.02 * 5 ** rng.random(count)
-    return spent(qlearn.threshold(means, level, seed=rng, **options))
+    return spent(qlearn.threshold(list(map(arm, means)), level, seed=rng, **options))
 
 
-def a_best_arm(rng, **options):
-    return spent(qlearn.best_arm(close_means(rng, 8), seed=rng, **options))
+def a_best_arm(rng, arm, **options):
+    return spent(qlearn.best_arm(list(map(arm, close_means(rng, 8))), seed=rng, **options))
 
 
-def a_fixed_budget(rng, **options):
+def a_fixed_budget(rng, arm, **options):
     """The cost of a fixed budget is the regret: the best mean less the chosen one."""
     means = rng.uniform(0.3, 0.7) + 0.04 * rng.normal(size=int(4 * 10 ** rng.random()))
     limit = {"budget": 30 * len(means)}
-    if tariff := options["tariff"]:
-        limit = {"max_cost": rng.uniform(7, 20) if tariff == TARIFFS["IBM"] else 0.6 * len(means)}
-    return means.max() - means[qlearn.likeliest_best(means, seed=rng, **limit, **options).arm]
+    if options["tariff"] == TARIFFS["IBM"]:
+        limit = {"max_cost": rng.uniform(7, 20)}
+    elif options["tariff"]:
+        limit = {"max_cost": 100 * options["tariff"].shot * len(means) + 2}
+    chosen = qlearn.likeliest_best(list(map(arm, means)), seed=rng, **limit, **options).arm
+    return means.max() - means[chosen]
 
 
-# Each kind's named methods: for any device, and for ideal ones. The papers' algorithms send a job
-# for every few shots, and cost many times more on the page about identification.
+# Each kind's named methods: for any device, for ideal ones, and for rewards on those. The papers'
+# algorithms send a job for every few shots, and cost many times more on the page about
+# identification.
 KINDS = {
-    "estimate": (an_estimate, ["classical"], ["tapered", "shallow", "qpe"]),
-    "relative": (a_relative_estimate, ["classical"], ["shallow"]),
-    "threshold": (a_threshold, ["classical"], ["shallow"]),
-    "best arm": (a_best_arm, ["paired", "top-two"], ["shallow"]),
+    "estimate": (an_estimate, ["classical"], ["tapered", "shallow", "qpe"], []),
+    "relative": (a_relative_estimate, ["classical"], ["shallow"], []),
+    "threshold": (a_threshold, ["classical"], ["shallow"], ["hybrid"]),
+    "best arm": (a_best_arm, ["paired", "top-two"], ["shallow"], ["hybrid"]),
     "fixed budget": (
         a_fixed_budget,
         ["top-two", "sequential-halving", "successive-rejects"],
         ["shallow"],
+        ["hybrid"],
     ),
 }
+SHOTS = {"successes": successes, "rewards": rewards}
+# The defaults were tuned on other seeds.
+FIRST_SEED = 10**6
 
 
-def tasks(runs, kinds, noises, tariffs):
-    header("Task", "Device", "Tariff", "Best named method", "auto / best")
-    for kind, noise, tariff in itertools.product(kinds, noises, tariffs):
-        task, plain, quantum = KINDS[kind]
-        is_regret, costs = task is a_fixed_budget, {}
-        for method in ["auto", *plain, *quantum * (noise == "none")]:
+def cost_of(task, shot, seed, **options):
+    """NaN where a named method refuses, as halving does terms that do not commute, under noise."""
+    rng = np.random.default_rng(seed)
+    try:
+        return task(rng, SHOTS[shot](rng), device="exact", **options)
+    except qlearn.TooLargeError:
+        if options["method"] == "auto":
+            raise
+        return np.nan
+
+
+def tasks(runs, shots, kinds, noises, tariffs):
+    header("Shots", "Task", "Device", "Tariff", "Best named method", "auto / best")
+    for shot, kind, noise, tariff in itertools.product(shots, kinds, noises, tariffs):
+        task, plain, quantum, mixed = KINDS[kind]
+        is_regret, costs, ratios = task is a_fixed_budget, {}, {}
+        seeds = range(FIRST_SEED, FIRST_SEED + runs * (4 if is_regret else 1))
+        named = plain + (quantum + mixed * (shot == "rewards")) * (noise == "none")
+        for method in ["auto", *named]:
             options = {"method": method, "noise": noise, "tariff": TARIFFS[tariff]}
-            seeds = range(runs * (4 if is_regret else 1))
-            each = [task(np.random.default_rng(seed), device="exact", **options) for seed in seeds]
-            costs[method] = np.mean(each) if is_regret else np.exp(np.mean(np.log(each)))
-        default, best = costs.pop("auto"), min(costs, key=costs.get)
-        ratio = (default + 1e-12) / (costs[best] + 1e-12)
-        row(kind, "ideal" if noise == "none" else "noisy", tariff, best, f"{ratio:.2f}")
+            costs[method] = np.array([cost_of(task, shot, seed, **options) for seed in seeds])
+        for method in named:
+            both = np.array([costs["auto"], costs[method]])[:, np.isfinite(costs[method])] + 1e-12
+            default, own = both.mean(axis=1) if is_regret else gmean(both, axis=1)
+            ratios[method] = default / own
+        best, device = max(ratios, key=ratios.get), "ideal" if noise == "none" else "noisy"
+        row(shot, kind, device, tariff, best, f"{ratios[best]:.2f}")
 
 
 def three_values(chance):
@@ -171,11 +215,12 @@ def grid(runs, money=25):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("table", choices=["tasks", "variance", "grid"])
 parser.add_argument("--runs", type=int, default=10)
+parser.add_argument("--shots", nargs="+", default=list(SHOTS), choices=list(SHOTS))
 parser.add_argument("--kinds", nargs="+", default=list(KINDS), choices=list(KINDS))
 parser.add_argument("--noises", nargs="+", default=["none", "any"], choices=["none", "any"])
-parser.add_argument("--tariffs", nargs="+", default=["no", "IBM"], choices=list(TARIFFS))
+parser.add_argument("--tariffs", nargs="+", default=list(TARIFFS), choices=list(TARIFFS))
 given = parser.parse_args()
 if given.table == "tasks":
-    tasks(given.runs, given.kinds, given.noises, given.tariffs)
+    tasks(given.runs, given.shots, given.kinds, given.noises, given.tariffs)
 else:
     {"variance": variance, "grid": grid}[given.table](given.runs)
