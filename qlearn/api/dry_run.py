@@ -258,7 +258,10 @@ def dry_run(
     options = Options.among(locals())
     setup = Setup(as_arm_set([arms] if is_single else arms), options)
     if not setup.targets and tariff is None:
-        raise InputError('"exact" runs no circuits, so it has no cost. Name a device or a tariff.')
+        raise InputError(
+            "Samplers and the device 'exact' run no circuits, so they have no cost of their own. "
+            "Give a tariff, or name a device for circuits."
+        )
     question: Question[Any]
     if threshold is not None:
         if (epsilon, relative, estimator) != (None, None, "auto"):

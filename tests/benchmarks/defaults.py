@@ -13,6 +13,7 @@ from _runs import header, row
 from scipy.stats import gmean, norm
 
 import qlearn
+from qlearn.base.errors import TooLargeError
 
 TARIFFS = {"no": None, "IBM": "ibm.hardware", "Forte": qlearn.Tariff(job=0.3, shot=0.08)}
 
@@ -111,7 +112,7 @@ def cost_of(task, shot, seed, **options):
     rng = np.random.default_rng(seed)
     try:
         return task(rng, SHOTS[shot](rng), device="exact", **options)
-    except qlearn.TooLargeError:
+    except TooLargeError:
         if options["method"] == "auto":
             raise
         return np.nan
