@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from qlearn.base.angles import Floats, angle_of, mean_of
@@ -28,6 +27,9 @@ def shots_to_certify(
     lets a difference within the tolerance pass. The size is by the normal law and from the true
     means, which a real user would have to guess, so the yardstick errs on the cheap side.
     """
+    # Imported here, since every question loads this file, and only a quote comes this far.
+    from scipy.optimize import brentq
+
     tolerance = tolerance or Tolerance()
     angles = np.sort(angle_of(np.asarray(means, dtype=float)))[::-1]
     top, others = angles[:m], angles[m:]
