@@ -48,6 +48,8 @@ LEAST_PAUSE, PAUSE_PER_ARM = 75.0, 8.0
 GRACE = 1800.0
 #: Under load, the retries of all new arms take at most these shares of the tasks and of the loss.
 RETRY_TASKS, RETRY_LOSS = 1 / 15, 1 / 8
+#: With no grace they take this share of the tasks, which is too few to set the 99th percentile.
+RARE_TASKS = 0.01
 #: Each draw as the favourite leaves this share of the time for which an arm was shunned.
 KEPT_SHUNNING = 0.9
 #: No arm is tried again while the variance is above this. The base law then explores enough.
@@ -187,7 +189,7 @@ class QAALearner(AmplifiedLearner):
         if pause <= 2 * LEAST_PAUSE:
             pause = max(pause, load.excess(map(self.place, new)) / RETRY_LOSS)
         # Tries that are much rarer would warm no arm up, so the grace is given up.
-        return pause if pause <= 2 * LEAST_PAUSE else GRACE / 2
+        return pause if pause <= 2 * LEAST_PAUSE else max(GRACE / 2, self.arms / RARE_TASKS)
 
     def dropped(self, number: int, place: int) -> None:
         if self.load:

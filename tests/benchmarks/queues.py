@@ -128,8 +128,11 @@ def random_world(rng):
     return Queues(means, slots.astype(int), load, rng.uniform(0.3, 1.1), 1000, outages, workers)
 
 
-def worlds(count=200, first=0):
-    """A world above 1.1 gets four more runs, since one 99th percentile is noisy."""
+def worlds(count=200, first=200):
+    """A world above 1.1 gets four more runs, since one 99th percentile is noisy.
+
+    Those before the 200th have informed the design, and are no fair test of it.
+    """
     row("world", "providers", "load", "workers", "outage", "over the better", "in four more runs")
     ratios = []
     for place in range(int(first), int(first) + int(count)):
