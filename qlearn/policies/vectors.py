@@ -30,11 +30,17 @@ class Arrays:
     """One trial with many arms."""
 
     trials = 1
-    sqrt, exp, maximum, minimum = np.sqrt, np.exp, np.maximum, np.minimum
-    multiply, divide, dot = np.multiply, np.divide, staticmethod(np.dot)
-    total, least, where = np.add.reduce, np.minimum.reduce, staticmethod(np.where)
-    argmax, argmin = staticmethod(np.ndarray.argmax), staticmethod(np.ndarray.argmin)
-    any, place, listed = bool, int, staticmethod(np.array)
+    # NumPy's own types are too narrow for the plain methods that stand in for these.
+    _np: Any = np
+    sqrt, exp, maximum, minimum = _np.sqrt, _np.exp, _np.maximum, _np.minimum
+    multiply, divide, total, least = _np.multiply, _np.divide, _np.add.reduce, _np.minimum.reduce
+    dot: Any = staticmethod(np.dot)
+    where: Any = staticmethod(np.where)
+    argmax: Any = staticmethod(np.ndarray.argmax)
+    argmin: Any = staticmethod(np.ndarray.argmin)
+    listed: Any = staticmethod(np.array)
+    any: Any = bool
+    place = int
 
     def clip(self, value: Number, least: Number, most: Number) -> Number:
         return np.minimum(np.maximum(value, least), most)
@@ -101,13 +107,13 @@ class Arrays:
 class Batch(Arrays):
     """Many trials at once. A vector is flat, arm after arm: two indices would take far longer."""
 
-    pick = staticmethod(np.where)
+    pick: Any = staticmethod(np.where)
 
     def __init__(self, trials: int) -> None:
         self.trials, self._columns, self._grid = trials, np.arange(trials), (-1, trials)
 
     def any(self, condition: Number) -> bool:
-        return np.count_nonzero(condition) > 0
+        return bool(np.count_nonzero(condition))
 
     def each(self, formula: Callable[..., Any], *vectors: Vector) -> Vector:
         return formula(*[vector.reshape(self._grid) for vector in vectors]).ravel()
@@ -162,7 +168,8 @@ class Batch(Arrays):
 class Lists(Arrays):
     """One trial with few arms."""
 
-    sqrt, exp, total, least, frozen, listed = math.sqrt, math.exp, sum, min, tuple, list
+    sqrt, exp, total, least, listed = math.sqrt, math.exp, sum, min, list
+    frozen: Any = tuple
 
     # These two take half the time of Python's own.
     def maximum(self, first: float, second: float) -> float:
