@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -88,6 +88,41 @@ def accuracy():
         spread = np.std(squares) / np.sqrt(len(squares)) / (2 * ours)
         others = (f"{each:.4f}" for each in np.sqrt(np.mean(rivals, axis=0)))
         row(qubits, f"{error:.1%}", f"{ours:.5f} ± {spread:.5f}", *others)
+
+
+def _ising_state(angles):
+    for layer in angles:
+        for wire, angle in enumerate(layer):
+            qml.RY(angle, wire)
+        for wire in range(3):
+            qml.CNOT([wire, wire + 1])
+
+
+def _energies(gates, chain, error):
+    """The mean and the variance of one shot, with the gate noise of `noisy.mixed`."""
+    tape = qml.tape.QuantumScript(portable(gates), [qml.expval(chain), qml.var(chain)])
+    (noisy,), _ = qml.noise.insert(tape, qml.DepolarizingChannel, error)
+    return qml.execute([noisy], qml.device("default.mixed"))[0]
+
+
+def energy():
+    """An Ising chain of four qubits in a longitudinal field. The rivals have no readout error."""
+    chain = -sum(qml.Z(at) @ qml.Z(at + 1) for at in range(3)) - sum(map(qml.Z, range(4))) / 2
+    squares = []
+    for seed in range(6):
+        circuit = partial(_ising_state, np.random.default_rng(seed).uniform(0, np.pi, (2, 4)))
+        tape = qml.tape.make_qscript(circuit)()
+        truth, _ = _energies(tape.operations, chain, 0.0)
+        oracle = qlearn.Oracle(circuit, reward=chain)
+        ours = qlearn.estimate(oracle, mitigate=True, shots=SHOTS, device="noisy.mixed", seed=seed)
+        folds = (qml.noise.fold_global(tape, scale)[0][0].operations for scale in (1, 3))
+        means, variances = np.transpose([_energies(each, chain, 0.001) for each in folds])
+        weights = np.array([1.5, -0.5])
+        plain = (means[0] - truth) ** 2 + variances[0] / SHOTS
+        extrapolated = (weights @ means - truth) ** 2 + weights**2 @ variances / (SHOTS / 2)
+        squares.append([(ours.value - truth) ** 2, plain, extrapolated])
+    header("`mitigate`", "Plain", "Extrapolation")
+    row(*(f"{each:.3f}" for each in np.sqrt(np.mean(squares, axis=0))))
 
 
 def cost():
@@ -196,7 +231,7 @@ def order():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for table in (accuracy, cost, other_noise, light_noise, order):
+    for table in (accuracy, energy, cost, other_noise, light_noise, order):
         if table.__name__ in sys.argv or len(sys.argv) == 1:
             table()
             print()

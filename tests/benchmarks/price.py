@@ -8,6 +8,7 @@ mirrors its jobs on Braket.
 """
 
 import sys
+from bisect import bisect_left
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -16,6 +17,7 @@ from pathlib import Path
 import numpy as np
 from _classical_rivals import top_lower_bound
 from _runs import header, random_means, row
+from scipy.stats import binom
 
 import qlearn
 from qlearn.backends.drivers.profiles import find_profile
@@ -89,11 +91,26 @@ def ratio(first, second):
     return f"{value:.2f} ± {(first - value * second).std() / second.mean() / len(first) ** 0.5:.2f}"
 
 
+def shots_to_guess(means):
+    """The fewest equal shots with which the highest count is the best arm's 95% of the time."""
+    best, *others = sorted(means, reverse=True)
+
+    def is_enough(shots):
+        counts = np.arange(shots + 1)
+        # Half of a tie is won.
+        beaten = [binom.cdf(counts, shots, p) - binom.pmf(counts, shots, p) / 2 for p in others]
+        return binom.pmf(counts, shots, best) @ np.prod(beaten, axis=0) >= 0.95
+
+    return bisect_left(range(10**5), True, key=is_enough)
+
+
 def instances():
-    header("Means", "Tariff", "`paired`", "Its jobs", "Wrong", "`top-two`", "One fixed job")
+    header(
+        "Means", "Tariff", "`paired`", "Its jobs", "Wrong", "`top-two`", "One fixed job", "No test"
+    )
     for means in INSTANCES:
         rival = sample(means, 200, method="top-two")
-        fixed = len(means) * shots_to_certify(means)
+        fixed, guess = (len(means) * shots(means) for shots in (shots_to_certify, shots_to_guess))
         for (name, tariff), runs in zip(TARIFFS.items(), (400, 200, 100), strict=True):
             jobs, shots, wrong = on_device(name, means, runs)
             row(
@@ -104,6 +121,7 @@ def instances():
                 f"{wrong.sum()} of {runs:,}",
                 with_error(bill(tariff, *rival)),
                 f"{bill(tariff, 1, fixed):,.2f}",
+                f"{bill(tariff, 1, guess):,.2f}",
             )
 
 
