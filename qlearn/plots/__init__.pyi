@@ -9,4 +9,5 @@ from .regret_curve import plot_regret_curve as plot_regret_curve
 from .schedules import bloch_path as bloch_path
 from .schedules import schedule_failures as schedule_failures
 from .studies import plot_study as plot_study
+from .style import method_colour as method_colour
 from .worth import plot_worth as plot_worth

@@ -28,7 +28,7 @@ def plot_estimate(result: Estimate, ax: Axes | None = None) -> Axes:
     labels = [label.get_text() for label in ax.get_yticklabels()] if ax.containers else []
     row, (lower, upper) = len(labels), result.interval
     errors = [[max(result.value - lower, 0)], [max(upper - result.value, 0)]]
-    colour = style.series(row)["color"]
+    colour = style.method_colour(result.method)
     ax.errorbar([result.value], [row], xerr=errors, fmt="o", capsize=6, color=colour)
     text = f"{result.value:.{result.digits}f}, with {confidence(result.delta)}"
     ax.annotate(text, (result.value, row), (0, 9), textcoords="offset points", ha="center")

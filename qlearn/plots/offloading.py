@@ -29,9 +29,10 @@ def regret_curves(
     """
     rivals = sorted({RIVALS[result.against] for result in results.values()})
     ax = style.axes(ax, "round", f"regret against {' or '.join(rivals)}", style.plain(title))
-    for index, (name, result) in enumerate(results.items()):
+    for (name, result), look in zip(results.items(), style.methods(results), strict=True):
         mean, error = result.mean, np.nan_to_num(result.standard_error)
-        style.band(ax, result.checkpoints, mean, mean - error, mean + error, name, index)
+        look |= style.SPARSE
+        style.band(ax, result.checkpoints, mean, mean - error, mean + error, name, **look)
     style.outside_legend(ax)
     return ax
 
@@ -40,10 +41,10 @@ def regret_curves(
 def latency_curves(results: Mapping[str, Simulation], timeout_ms: float, title: str = "") -> Axes:
     """Each named simulation of `Queues`: its mean latency between checkpoints."""
     ax = style.axes(None, "task", "mean latency, ms", style.plain(title))
-    for index, (name, result) in enumerate(results.items()):
+    for (name, result), look in zip(results.items(), style.methods(results), strict=True):
         steps = np.diff(result.loss, prepend=0.0) / np.diff(result.checkpoints, prepend=0)
         mean = timeout_ms * steps.mean(axis=0)
-        style.band(ax, result.checkpoints, mean, mean, mean, name, index)
+        ax.plot(result.checkpoints, mean, label=style.plain(name), **look, **style.SPARSE)
     ax.set_yscale("log")
     style.outside_legend(ax)
     return ax

@@ -30,7 +30,7 @@ def plot_regret_curve(result: Regret, ax: Axes | None = None) -> Axes:
             "See queries_per_arm for what it played."
         )
     ax = style.axes(ax, "rounds, one query each", "regret")
-    look = style.series(len(ax.lines))
+    look = style.methods([*ax.get_legend_handles_labels()[1], result.method])[-1] | style.SPARSE
     ax.plot(result.checkpoints, result.regret, label=style.plain(result.method), **look)
     ax.set_xscale("log")
     ax.legend(loc="upper left", frameon=False)

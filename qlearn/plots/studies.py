@@ -59,9 +59,10 @@ def plot_study(
         # Checkpoints that are evenly spaced in the logarithm get such an axis.
         marks = cells[0].checkpoints
         ax.set(xlabel=results.clock, xscale=_scale(marks[len(marks) // 2 :]))
-        for index, (name, (cell,)) in enumerate(_lines(cells, along="").items()):
+        for name, (cell,), look in _lines(cells, along=""):
             mean, spread = np.array(cell.mean["curve"]), _spread(cell, "curve", band)
-            style.band(ax, cell.checkpoints, mean, mean - spread, mean + spread, name, index)
+            look |= style.SPARSE
+            style.band(ax, cell.checkpoints, mean, mean - spread, mean + spread, name, **look)
     else:
         _on_instances(ax, cells, names, measure, band)
         names = []
@@ -118,8 +119,8 @@ def _swept_number(cells: Sequence[Summary]) -> str | None:
     return None
 
 
-def _lines(cells: Sequence[Summary], along: str) -> dict[str, list[Summary]]:
-    """The cells of each line, named by the method and by all else that differs between lines."""
+def _lines(cells: Sequence[Summary], along: str) -> list[tuple[str, list[Summary], dict]]:
+    """Each line's name, cells and look. It is named by its method and by all else that differs."""
     traits = [
         {"instance": cell.instance, "device": cell.device}
         | {name: f"{name}={value}" for name, value in cell.sweep.items()}
@@ -131,7 +132,11 @@ def _lines(cells: Sequence[Summary], along: str) -> dict[str, list[Summary]]:
     lines = defaultdict(list)
     for cell, own in zip(cells, traits, strict=True):
         lines[", ".join([cell.method, *(own[name] for name in differing)])].append(cell)
-    return lines
+    looks = style.methods(line[0].method for line in lines.values())
+    if len(lines) > 1 and len({cell.method for cell in cells}) == 1:
+        # No methods are compared, so colour is free to tell the cases apart.
+        looks = [look | style.series(index) for index, look in enumerate(looks)]
+    return list(zip(lines, lines.values(), looks, strict=True))
 
 
 def _spread(cell: Summary, column: str, band: str) -> np.ndarray:
@@ -139,12 +144,12 @@ def _spread(cell: Summary, column: str, band: str) -> np.ndarray:
 
 
 def _against_setting(ax: Axes, cells: list[Summary], swept: str, measure: str, band: str) -> None:
-    for index, (name, line) in enumerate(_lines(cells, along=swept).items()):
+    for name, line, look in _lines(cells, along=swept):
         line.sort(key=lambda cell: cell.sweep[swept])
         mean = np.array([cell.mean[measure] for cell in line])
         spread = np.array([_spread(cell, measure, band) for cell in line])
         values = [cell.sweep[swept] for cell in line]
-        style.band(ax, values, mean, mean - spread, mean + spread, name, index, marker="o")
+        style.band(ax, values, mean, mean - spread, mean + spread, name, **look)
     ax.set(
         xlabel=swept,
         xscale=_scale([cell.sweep[swept] for cell in cells]),
@@ -156,16 +161,15 @@ def _on_instances(
     ax: Axes, cells: list[Summary], names: list[str], measure: str, band: str
 ) -> None:
     lines = _lines(cells, along="instance")
-    for index, (name, line) in enumerate(lines.items()):
+    for index, (name, line, look) in enumerate(lines):
         shift = 0.6 * ((index + 0.5) / len(lines) - 0.5)
         ax.errorbar(
             [names.index(cell.instance) + shift for cell in line],
             [cell.mean[measure] for cell in line],
             [float(_spread(cell, measure, band)) for cell in line],
-            fmt=MARKERS[index % len(MARKERS)],
-            color=style.series(index)["color"],
             capsize=3,
             label=style.plain(name),
+            **look | {"linestyle": "none"},
         )
     is_crowded = len(names) * max(map(len, names)) > 60
     slant: dict = {"rotation": 30, "ha": "right"} if is_crowded else {}

@@ -1,5 +1,9 @@
 """The look that all plots share."""
 
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable
 from os import PathLike
 from typing import Any
 
@@ -13,7 +17,26 @@ from qlearn.plots.labels import plain
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
+_MARKERS = "osD^vP*Xh<>pd"
 GREY = "#999999"
+#: For a line of many points: a marker at each fifth of the axes' diagonal.
+SPARSE = {"markevery": 0.2, "markersize": 5}
+
+# Each method's colour, under its own name and those that `qlearn reproduce` gives it. Methods that
+# share one seldom meet in a plot. With six more than Okabe and Ito's, no two are closer than
+# their closest pair, in CAM02-UCS and under simulated protanopia, deuteranopia and tritanopia.
+_METHODS = {
+    "#0072B2": ("auto", "shallow", "q-ucb", "qaa", "qlearn's default", "qlearn's QAA"),
+    "#D55E00": ("classical", "top-two", "decay", "thompson", "exp3-ix", "classical top-two"),
+    "#009E73": ("tapered", "q-gape", "successive-rejects", "kl-ucb", "tsallis-inf"),
+    "#CC79A7": ("qpe", "q-elim", "exp3-qaa", "Algorithm 1"),
+    "#E69F00": ("paired", "ucb1", "sole-ratio-qaa", "peak-ewma-all", "sole ratio"),
+    "#56B4E9": ("hybrid", "exp3"),
+    "#000000": ("succ-elim", "sequential-halving", "ucb"),
+    "#5500AA": ("strong", "fringes", "kl-lucb", "exp3-p", "peak-ewma"),
+    "#99CC88": ("ugape", "UGapEc", "epsilon-greedy", "ε-greedy"),
+}
+_OWN_COLOURS = ("#9977FF", "#994411", "#004455", "#885566")
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "", height: float = 4.5) -> Axes:
@@ -30,13 +53,58 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str, title: str = "", height: flo
 
 
 def series(index: int) -> dict[str, Any]:
-    """The colour and dashes of the `index`th line."""
+    """The colour and dashes of the `index`th line, where the lines are not methods."""
     lap, place = divmod(index, len(_COLOURS))
     return {"color": _COLOURS[place], "linestyle": _DASHES[lap % len(_DASHES)]}
 
 
+def method_colour(name: str) -> str:
+    """The colour that a method or a policy has in every plot.
+
+    Case and punctuation do not count, and nor do the options that follow a name, as in
+    "q-elim estimator=qpe" or "zoom, 30 shots". Any other name picks one of four colours that no
+    built-in method has, and always the same one.
+
+    Args:
+        name: The method's name, or a line's label that starts with it.
+
+    Returns:
+        A colour for Matplotlib.
+
+    >>> qlearn.plots.method_colour("Exp3-IX") == qlearn.plots.method_colour("exp3-ix eta=0.1")
+    True
+    """
+    known = {_letters(each): colour for colour, names in _METHODS.items() for each in names}
+    stem = _letters(re.split(r",| \(| \w+=", str(name))[0])
+    own = _OWN_COLOURS[zlib.crc32(stem.encode()) % len(_OWN_COLOURS)]
+    return known.get(_letters(name)) or known.get(stem, own)
+
+
+def _letters(name: object) -> str:
+    return "".join(filter(str.isalnum, str(name).lower()))
+
+
+def methods(names: Iterable[str]) -> list[dict[str, Any]]:
+    """The looks of one plot's methods. Lines of one colour differ in dashes and marker."""
+    looks, palette = [], [*_METHODS, *_OWN_COLOURS]
+    earlier: Counter[str] = Counter()
+    for colour in map(method_colour, names):
+        dashes = _DASHES[earlier[colour] % len(_DASHES)]
+        marker = _MARKERS[(palette.index(colour) + earlier[colour]) % len(_MARKERS)]
+        looks.append({"color": colour, "linestyle": dashes, "marker": marker})
+        earlier[colour] += 1
+    return looks
+
+
 def band(
-    ax: Axes, x: Any, centre: Any, lower: Any, upper: Any, label: object, index: int, **line: Any
+    ax: Axes,
+    x: Any,
+    centre: Any,
+    lower: Any,
+    upper: Any,
+    label: object,
+    index: int = 0,
+    **line: Any,
 ) -> None:
     """The `index`th line, inside its error band."""
     look = series(index) | line
@@ -50,8 +118,8 @@ def counts(axis: Axis) -> None:
     axis.set_major_formatter("{x:,.10g}")
 
 
-def outside_legend(ax: Axes) -> None:
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+def outside_legend(ax: Axes, reverse: bool = False) -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, reverse=reverse)
 
 
 def save(ax: Axes, path: str | PathLike[str]) -> None:

@@ -30,19 +30,19 @@ def plot_worth(worth: Worth, ax: Axes | None = None) -> Axes:
     title = f"Quantum against classical: δ = {worth.delta:g}, {limit}"
     ax = style.axes(ax, "gap between the chosen arms and the rest", unit, title)
     gaps = [point.gap for point in worth.curve]
-    for index, (name, price) in enumerate({"quantum": worth.overhead, "classical": 1}.items()):
+    for name, method, price in ("quantum", "shallow", worth.overhead), ("classical", "top-two", 1):
+        colour = style.method_colour(method)
         costs, errors = (
             price * np.array([getattr(point, key) for point in worth.curve])
             for key in (name, f"{name}_error")
         )
         # On a logarithmic axis, the band must stay above zero.
         spread = 1 + 2 * errors / costs
-        style.band(ax, gaps, costs, costs / spread, costs * spread, name, index)
+        style.band(ax, gaps, costs, costs / spread, costs * spread, name, color=colour)
         if worth.gap:
-            colour = style.series(index)["color"]
             ax.plot(worth.gap, price * getattr(worth, name), "o", color=colour)
     fixed = [point.fixed_job for point in worth.curve]
-    ax.plot(gaps, fixed, label="one fixed job", color=style.series(2)["color"], linestyle="--")
+    ax.plot(gaps, fixed, label="one fixed job", color="black", linestyle="--")
     if worth.max_cost:
         ax.axhline(worth.max_cost, color=style.GREY, linestyle="-.", label="max_cost", zorder=1)
     if worth.gap:

@@ -9,7 +9,8 @@ import pennylane as qml
 import pytest
 
 import qlearn
-from qlearn.plots import labels
+from qlearn.methods import registry
+from qlearn.plots import labels, style
 
 MEANS = {"a": 0.3, "b": 0.6, "c": 0.5}
 NAMES = ["<script>alert(1)</script>", "$x^$ & $y$", "_hidden", "の量子", "ذراع", "x" * 300]
@@ -69,6 +70,35 @@ def test_arms_that_share_their_shots_all_show_an_estimate():
     _, intervals, spending = result.plot().figure.axes
     assert set(intervals.collections[-1].get_offsets()[:, 0]) == set(result.estimates.values())
     assert "shared" in spending.get_xlabel()
+
+
+def test_each_built_in_method_has_a_colour_that_no_users_method_gets():
+    families = [each for each in vars(registry).values() if isinstance(each, registry.Family)]
+    names = [name for family in families for name in family.names()]
+    names += [*qlearn.policies.POLICIES, *qlearn.policies.BALANCERS, "fringes", "strong"]
+    own = {style.method_colour(f"mine {number}") for number in range(50)}
+    assert len(own) == 4
+    assert [name for name in names if style.method_colour(name) in own] == []
+
+
+def test_a_method_keeps_its_colour_under_any_name_and_among_any_others(tmp_path):
+    study = {"kind": "offloading", "environments": ["fog"], "trials": 1, "settings": {"rounds": 9}}
+    study["methods"] = ["ucb", "exp3-ix", {"method": "exp3-ix", "eta": 0.1}]
+    _, plain, variant = qlearn.run_study(study, tmp_path / "s.jsonl", workers=0).plot().lines
+    run = qlearn.simulate("exp3-ix", "fog", trials=1, rounds=9)
+    (alone,) = qlearn.plots.regret_curves({"Exp3IX": run}).lines
+    assert alone.get_color() == plain.get_color() == variant.get_color()
+    assert plain.get_linestyle() != variant.get_linestyle()
+
+
+def test_the_papers_figures_give_each_method_its_own_colour():
+    from qlearn.experiments.papers import best_arm, qaa
+
+    for methods in best_arm.METHODS, qaa.POLICIES:
+        names = [each if isinstance(each, str) else each["method"] for each in methods.values()]
+        colours = list(map(style.method_colour, methods))
+        assert colours == list(map(style.method_colour, names))
+        assert len(set(colours)) == len(set(names))
 
 
 def results_with_names(tmp_path):
