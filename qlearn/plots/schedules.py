@@ -53,11 +53,11 @@ def schedule_failures(
     highest = min(1.75 * ends[1], 1.0)
     p = np.union1d(mean_of(np.linspace(0, angle_of(highest), 1500)), ends)
     inside, least_worst = (ends[0] <= p) & (p <= ends[1]), 0.01
-    for index, (name, phases) in enumerate(schedules.items()):
+    for (name, phases), look in zip(schedules.items(), style.methods(schedules), strict=True):
         failure = (1 - p) * phase.ratios(_one_schedule(phases), p).sigma
         worst = failure[inside].max()
         label = style.plain(name) + ("" if band is None else f": at worst {worst:.2g}")
-        ax.plot(p, failure, label=label, **style.series(index))
+        ax.plot(p, failure, label=label, **look | {"marker": ""})
         least_worst = min(least_worst, worst)
     if band is not None:
         ax.axvspan(*ends, color=style.GREY, alpha=0.15, linewidth=0 if ends[1] > ends[0] else 3)

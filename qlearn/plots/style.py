@@ -22,17 +22,17 @@ GREY = "#999999"
 #: For a line of many points: a marker at each fifth of the axes' diagonal.
 SPARSE = {"markevery": 0.2, "markersize": 5}
 
-# Each method's colour, under its own name and those that `qlearn reproduce` gives it. Methods that
+# The colour of each method and schedule, also under its name in `qlearn reproduce`. Those that
 # share one seldom meet in a plot. With six more than Okabe and Ito's, no two are closer than
 # their closest pair, in CAM02-UCS and under simulated protanopia, deuteranopia and tritanopia.
 _METHODS = {
     "#0072B2": ("auto", "shallow", "q-ucb", "qaa", "qlearn's default", "qlearn's QAA"),
     "#D55E00": ("classical", "top-two", "decay", "thompson", "exp3-ix", "classical top-two"),
-    "#009E73": ("tapered", "q-gape", "successive-rejects", "kl-ucb", "tsallis-inf"),
-    "#CC79A7": ("qpe", "q-elim", "exp3-qaa", "Algorithm 1"),
+    "#009E73": ("tapered", "q-gape", "successive-rejects", "kl-ucb", "tsallis-inf", "trained"),
+    "#CC79A7": ("qpe", "q-elim", "exp3-qaa", "Algorithm 1", "fixed-point"),
     "#E69F00": ("paired", "ucb1", "sole-ratio-qaa", "peak-ewma-all", "sole ratio"),
     "#56B4E9": ("hybrid", "exp3"),
-    "#000000": ("succ-elim", "sequential-halving", "ucb"),
+    "#000000": ("succ-elim", "sequential-halving", "ucb", "grover"),
     "#5500AA": ("strong", "fringes", "kl-lucb", "exp3-p", "peak-ewma"),
     "#99CC88": ("ugape", "UGapEc", "epsilon-greedy", "ε-greedy"),
 }
