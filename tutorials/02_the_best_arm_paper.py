@@ -20,17 +20,35 @@ import qlearn
 # %% [markdown]
 # ## The problem
 #
-# Five paths lead through a network. Each link of a path turns a passing qubit by a small unknown
-# rotation, as a fibre turns a photon's polarisation. To test a path, we send half of a Bell pair
-# along it and undo the pair. The test succeeds if both qubits then read 0, and its chance of
-# success is the path's *entanglement fidelity*.
+# Five paths lead through a network, from a sender to a receiver. Each link of a path turns a
+# passing qubit by a small unknown rotation, as a fibre turns a photon's polarisation. The shortest
+# path need not be the best, since rotations may add up or cancel.
 
 # %%
 rng = np.random.default_rng(7)
 links_on = {"north": 3, "coast": 3, "city": 4, "river": 4, "south": 6}
 turns = {name: rng.normal(0, 0.2, (links, 3)) for name, links in links_on.items()}
 
+colours = dict(zip(turns, plt.color_sequences["petroff6"], strict=False))
+_, ax = plt.subplots(figsize=(8, 3.8), layout="constrained")
+for height, (name, links) in zip([2, 1, 0, -1, -2], links_on.items(), strict=True):
+    x, y = [0, *np.linspace(0.22, 0.78, links - 1), 1], [0, *[height] * (links - 1), 0]
+    ax.plot(x, y, "o-", color=colours[name], linewidth=2.5, markersize=11, markerfacecolor="white")
+    ax.text(0.5, height + 0.22, f"{name}: {links} links", ha="center")
+ax.plot([0, 1], [0, 0], "ks", markersize=18)
+ax.text(-0.035, 0, "sender", ha="right", va="center")
+ax.text(1.035, 0, "receiver", va="center")
+ax.set(xlim=(-0.15, 1.15), ylim=(-2.3, 2.6), title="Which path disturbs a qubit least?")
+ax.set_axis_off()
+plt.show()
 
+# %% [markdown]
+# To test a path, we send half of a Bell pair along it and undo the pair. The test succeeds if both
+# qubits then read 0, and its chance of success is the path's *entanglement fidelity*. Here is the
+# test of the northern path, with a rotation for each link.
+
+
+# %%
 def send_pair(links):
     qml.Hadamard("kept")
     qml.CNOT(["kept", "sent"])
@@ -106,7 +124,8 @@ _, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 for place, name in enumerate(paths):
     numbers = np.array([p for p, found in enumerate(rounds, start=1) if name in found])
     values = [rounds[p - 1][name].value for p in numbers]
-    ax.errorbar(numbers + 0.12 * (place - 2), values, 2.0**-numbers, fmt="o", label=name)
+    beside = numbers + 0.12 * (place - 2)
+    ax.errorbar(beside, values, 2.0**-numbers, fmt=".", color=colours[name], label=name)
 ax.set(xlabel="round p", ylabel="estimate ± ε", xticks=range(1, len(rounds) + 1))
 ax.legend(frameon=False, loc="lower right")
 plt.show()
@@ -134,7 +153,7 @@ plt.show()
 
 # %%
 result = qlearn.best_arm(paths, delta=0.05, device="lightning.qubit", seed=1)
-result
+print(result)
 
 # %%
 result.plot()
@@ -158,7 +177,7 @@ methods = {
     "successive elimination (classical)": {"method": "succ-elim"},
     "top-two (classical)": {"method": "top-two"},
     "Q-Elim, as in the paper": {"method": "q-elim", "estimator": "qpe"},
-    "qlearn's default": {},
+    "qlearn's default": {"method": "auto"},
 }
 gaps = [0.1, 0.05, 0.02, 0.01, 0.005]
 _, ax = plt.subplots(figsize=(7, 4.5), layout="constrained")
@@ -172,7 +191,8 @@ for (label, method), style in zip(methods.items(), ["s--", "o--", "s-", "o-"], s
         ]
         costs.append(np.mean([run.queries for run in runs]))
     slope = np.polyfit(np.log(gaps), np.log(costs), 1)[0]
-    ax.loglog(gaps, costs, style, label=f"{label}: slope {slope:.1f}")
+    colour = qlearn.plots.method_colour(method["method"])
+    ax.loglog(gaps, costs, style, color=colour, label=f"{label}: slope {slope:.1f}")
 ax.set(xlabel="gap Δ between neighbouring means", ylabel="queries")
 ax.set_xticks(gaps, map(str, gaps))
 ax.tick_params(axis="x", which="minor", labelbottom=False)

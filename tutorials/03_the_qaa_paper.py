@@ -13,6 +13,51 @@
 # losses: this is the *adversarial bandit*. We want low *regret*, which is our total loss less that
 # of the best single server.
 #
+# In the paper's *fog* model, five servers stand within 400 m of the phone. A task is uploaded over
+# a fading radio channel, and runs on the share of the server's CPU that its other clients leave
+# free, from 20% to 50%. The paper does not say how often those shares change, so qlearn redraws
+# them ten times in a run. The sketch shows the system, and the table beside it one run's losses.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pennylane as qml
+
+import qlearn
+from qlearn.templates import AmplifiedChoice
+
+fog, rounds = qlearn.environments.Fog(), 3000
+servers = [f"{name}: {ghz:g} GHz" for name, ghz in zip("ABCDE", fog.frequencies_ghz, strict=True)]
+_, (sketch, table) = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
+
+sketch.add_patch(plt.Circle((0, 0), fog.range_m, color="0.93"))
+sketch.text(0, -360, f"radio range, {fog.range_m:g} m", ha="center", color="0.3")
+places = [(-230, 170), (20, 290), (270, 90), (150, -220), (-220, -170)]
+for server, place in zip(servers, places, strict=True):
+    sketch.plot(*np.transpose([(0, 0), place]), ":", color="0.5")
+    sketch.text(*place, server, ha="center", va="center", bbox={"facecolor": "white"})
+for start, end, bend in ((35, 30), (175, 110), -0.3), ((230, 55), (60, -15), -0.3):
+    arrow = {"arrowstyle": "-|>", "color": "black", "connectionstyle": f"arc3,rad={bend}"}
+    sketch.annotate("", end, start, arrowprops=arrow)
+sketch.text(85, 135, "task", ha="center")
+sketch.text(215, -55, "its delay", ha="center")
+phone = {"boxstyle": "round", "facecolor": "black"}
+sketch.text(0, 0, "phone", color="white", ha="center", va="center", bbox=phone)
+sketch.set(aspect="equal", title="Each task goes to one server")
+sketch.set_axis_off()
+
+step = fog.start(1, rounds, np.random.default_rng(1))
+losses = np.array([step(now, None, None)[0] for now in range(rounds)])
+means = losses.reshape(fog.phases, -1, fog.arms).mean(axis=1)
+edges = np.linspace(0, rounds, fog.phases + 1)
+cells = table.pcolormesh(edges, np.arange(fog.arms + 1) - 0.5, means.T, cmap="Oranges")
+table.plot((edges[:-1] + edges[1:]) / 2, means.argmin(axis=1), "k*", markersize=12)
+table.set(yticks=range(fog.arms), yticklabels=servers, ylim=(fog.arms - 0.5, -0.5))
+table.set(xlabel="task", title="The best server (★) keeps changing")
+plt.colorbar(cells, label="mean loss")
+plt.show()
+
+# %% [markdown]
 # The paper starts from the classical learner Exp3-IX. It keeps an estimate $L_k$ of each server's
 # total loss, and chooses server $k$ with probability $p_k \propto e^{-\eta L_k}$. When that server
 # returns the loss $\ell$, it adds $\ell / (p_k + \gamma)$ to $L_k$. Dividing by $p_k$ makes up for
@@ -41,13 +86,6 @@
 # three qubits confirms it for five servers.
 
 # %%
-import matplotlib.pyplot as plt
-import numpy as np
-import pennylane as qml
-
-import qlearn
-from qlearn.templates import AmplifiedChoice
-
 before, phi = np.array([0.4, 0.25, 0.15, 0.1, 0.1]), -1.0
 
 
@@ -124,10 +162,8 @@ class Algorithm1(qlearn.policies.Learner):
 # %% [markdown]
 # ## The paper's experiment
 #
-# In the paper's *fog* model, a task is uploaded over a fading radio channel and run on a share of
-# one of five servers' CPUs. The paper does not say how often those shares change, so qlearn redraws
-# them ten times in a run. We compare our class with Exp3-IX and with the paper's other baseline,
-# which amplifies the leader alone and then renormalises.
+# On the fog model, we compare our class with Exp3-IX and with the paper's other baseline, which
+# amplifies the leader alone and then renormalises.
 
 
 # %%

@@ -5,22 +5,25 @@
 #
 # The qubits of one chip differ widely in their errors, and the errors move between calibrations.
 # The sure way to choose among a few *layouts* is to run the circuit on each. This tutorial does so
-# on a local model of IBM's Marrakesh, priced as the real machine [2]. It needs the `qiskit` extra,
-# and no account.
+# on a local model of IBM's Marrakesh, priced as the real machine [2], and needs no account.
+#
+# The model comes with the extra `ibm`, or with `qiskit`. Without either, the parts that use it are
+# skipped, and five coins take the place of the layouts in the race and on the bill.
 
 # %%
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit_ibm_runtime.fake_provider import FakeMarrakesh
 from scipy.stats import norm
 
 import qlearn
 
 DEVICE = "fake.marrakesh"  # "ibm.hardware" is the real machine, and charges your account
+HAS_MODEL = bool(find_spec("qiskit_ibm_runtime") and find_spec("qiskit_aer"))
 
 # %% [markdown]
 # ## A circuit with a known answer
@@ -46,18 +49,25 @@ print(circuit.draw("text"))
 # sends a transpiled circuit exactly as it is, on its own physical qubits.
 
 # %%
-backend = FakeMarrakesh()
-neighbours = backend.coupling_map.neighbors
-centres = [qubit for qubit in range(backend.num_qubits) if len(neighbours(qubit)) == 3]
+if HAS_MODEL:
+    from qiskit_ibm_runtime.fake_provider import FakeMarrakesh
 
-placed = {
-    f"around {centre}": transpile(
-        circuit, backend, initial_layout=[*sorted(neighbours(centre)), centre], seed_transpiler=1
-    )
-    for centre in centres[::10]
-}
-arms = {name: qlearn.Oracle(each, good="111") for name, each in placed.items()}
-print(f"{len(centres)} stars, of which we compare:", ", ".join(arms))
+    backend = FakeMarrakesh()
+    neighbours = backend.coupling_map.neighbors
+    centres = [qubit for qubit in range(backend.num_qubits) if len(neighbours(qubit)) == 3]
+    layouts = {f"around {qubit}": [*sorted(neighbours(qubit)), qubit] for qubit in centres[::10]}
+    placed = {
+        name: transpile(circuit, backend, initial_layout=layout, seed_transpiler=1)
+        for name, layout in layouts.items()
+    }
+    arms = {name: qlearn.Oracle(each, good="111") for name, each in placed.items()}
+    machine = {"device": DEVICE}
+    print(f"{len(centres)} stars, of which we compare:", ", ".join(arms))
+else:
+    print('Skipped: the model of Marrakesh needs pip install ".[ibm]". Coins stand in for it.')
+    arms = {"coin A": 0.93, "coin B": 0.97, "coin C": 0.88, "coin D": 0.96, "coin E": 0.94}
+    prices = qlearn.Tariff(job=3.2, shot=0.00041, unit="USD")
+    machine = {"device": "exact", "noise": "any", "tariff": prices}
 
 # %% [markdown]
 # ## What a job costs
@@ -95,20 +105,21 @@ folder = tempfile.TemporaryDirectory()
 settings = {
     "delta": 0.05,
     "tolerance": 0.005,
-    "device": DEVICE,
     "max_cost": 100,
     "seed": 1,
     "journal": Path(folder.name, "layouts.jsonl"),
+    **machine,
 }
 result = qlearn.best_arm(arms, **settings)
-result
+print(result)
 
 # %% [markdown]
 # The bill can be checked by hand, and `physical_qubits` confirms where the winner ran.
 
 # %%
 print(f"3.2 × {result.jobs} + 0.00041 × {result.shots:,} ≈ {result.cost:.2f} {result.unit}")
-print(f"{result.arm} ran on the qubits {result.physical_qubits[result.arm]}")
+if HAS_MODEL:
+    print(f"{result.arm} ran on the qubits {result.physical_qubits[result.arm]}")
 
 # %% [markdown]
 # ## Never pay twice
@@ -150,6 +161,15 @@ bills = {
 for name, parts in bills.items():
     print(f"{name:16} {sum(parts):7.2f} USD")
 
+fees, shots = np.transpose(list(bills.values()))
+_, ax = plt.subplots(figsize=(7, 2.6), layout="constrained")
+ax.barh(list(bills), fees, label="fees for jobs")
+bars = ax.barh(list(bills), shots, left=fees, label="shots")
+ax.bar_label(bars, [f" {total:.0f}" for total in fees + shots])
+ax.set(xlabel="US dollars", xlim=(0, 1.1 * max(fees + shots)))
+ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+plt.show()
+
 # %% [markdown]
 # ## Does the calibration agree?
 #
@@ -168,20 +188,19 @@ def forecast(placed_circuit):
     return chance
 
 
-_, (left, right) = plt.subplots(1, 2, figsize=(9, 3.2), layout="constrained")
-names = list(arms)
-lower, upper = np.transpose([result.intervals[name] for name in names])
-left.hlines(names, lower, upper, linewidth=6, label="measured")
-left.plot([forecast(placed[name]) for name in names], names, "k|", markersize=14, label="forecast")
-left.set(xlabel="chance of the right answer")
-left.legend()
-
-fees, shots = np.transpose(list(bills.values()))
-right.barh(list(bills), fees, label="fees for jobs")
-right.barh(list(bills), shots, left=fees, label="shots")
-right.set(xlabel="US dollars")
-right.legend()
-plt.show()
+if HAS_MODEL:
+    _, ax = plt.subplots(figsize=(7, 3), layout="constrained")
+    names = list(arms)
+    lower, upper = np.transpose([result.intervals[name] for name in names])
+    ax.hlines(names, lower, upper, linewidth=6, label="measured")
+    forecasts = [forecast(placed[name]) for name in names]
+    ax.plot(forecasts, names, "k|", markersize=14, label="forecast")
+    ax.set(xlabel="chance of the right answer")
+    ax.margins(y=0.12)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    plt.show()
+else:
+    print('Skipped: the calibration of Marrakesh needs pip install ".[ibm]".')
 
 # %% [markdown]
 # ## Conclusion
@@ -190,7 +209,7 @@ plt.show()
 # Had you known the true gap beforehand, one job of just the right size would have been cheaper
 # still. Not knowing it is what the further rounds pay for.
 #
-# Here the forecast is close to the measurements, as it must be, because the model's noise is built
+# On the model the forecast is close to the measurements, as it must be, because its noise is built
 # from the same calibration. A real machine has also moved since it was calibrated, and has errors
 # that the figures leave out, such as crosstalk. Use the forecast to make the short list, and the
 # race to choose from it.

@@ -55,7 +55,7 @@ print(f"\nFidelity: {fidelity(angles):.4f}")
 
 # %%
 plain = qlearn.estimate(oracle(angles), epsilon=0.005, device=DEVICE, seed=1)
-plain
+print(plain)
 
 # %% [markdown]
 # ## The idea
@@ -81,7 +81,7 @@ plain
 
 # %%
 result = qlearn.estimate(oracle(angles), epsilon=0.005, device=DEVICE, mitigate=True, seed=1)
-result
+print(result)
 
 # %%
 print(f"Plain runs: error {plain.value - fidelity(angles):+.4f} from {plain.shots:,} shots")
@@ -90,8 +90,9 @@ result.plot()
 plt.show()
 
 # %% [markdown]
-# Odd and even depths read different things, so each has its own levels. They share the frequency
-# and the decay.
+# The dots are the measured rates, and the shading is the room that the noise leaves for the wave.
+# Odd and even depths read different things, so each has its own panel and its own levels. They
+# share the frequency and the decay.
 #
 # ## Noise can reverse an order
 #
@@ -121,9 +122,10 @@ for shift, options in (-0.1, {}), (0.1, {"mitigate": True, "twirl": False}):
     found = [qlearn.estimate(arm, 0.005, device=DEVICE, seed=2, **options) for arm in arms.values()]
     values = np.array([each.value for each in found])
     errors = np.abs(np.transpose([each.interval for each in found]) - values)
-    ax.errorbar(values, np.arange(2) + shift, xerr=errors, fmt="o", capsize=4, label=found[0].about)
+    look = {"color": qlearn.plots.method_colour(found[0].method), "label": found[0].about}
+    ax.errorbar(values, np.arange(2) + shift, xerr=errors, fmt="o", capsize=4, **look)
 exact = [fidelity(each) for each, _ in candidates.values()]
-ax.plot(exact, np.arange(2) + 0.1, "kx", zorder=3, label="exact fidelity")
+ax.plot(exact, np.arange(2) + 0.1, "k|", markersize=20, zorder=3, label="exact fidelity")
 ax.set(xlabel="chance of success", yticks=[0, 1], yticklabels=candidates, ylim=(-0.5, 1.5))
 ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
 plt.show()

@@ -5,8 +5,8 @@
 # amplitude amplification of a given depth fail? Grover's version must be told that chance, $p$, and
 # overshoots if it is larger. Yet $p$ is often the very thing that is hard to compute.
 #
-# We derive the form of the answer, train the phases with JAX, and use them to prepare thermal
-# states of a magnet. This needs the `jax` extra: `pip install ".[jax]"` in qlearn's folder.
+# We derive the form of the answer, train the phases by gradient descent, and use them to prepare
+# thermal states of a magnet.
 #
 # ## A circuit that succeeds sometimes
 #
@@ -18,16 +18,12 @@
 # %%
 import itertools
 
-import jax
 import matplotlib.pyplot as plt
 import numpy as np
 import pennylane as qml
-from jax.example_libraries import optimizers
 
 import qlearn
 from qlearn import phase
-
-jax.config.update("jax_enable_x64", True)
 
 SPINS, FLAG = [0, 1, 2, 3], 4
 
@@ -92,11 +88,11 @@ print(qml.draw(qlearn.templates.AmplitudeAmplification(coin, [[2.0, 1.0]]).decom
 # Yoder, Low and Chuang is the best there is if $p$ may be anywhere above 1/8. But it spends some of
 # its freedom on values above 0.3, which our magnet never has.
 #
-# ## Training with JAX
+# ## Training
 #
-# `phase.success` takes JAX's arrays, as it does those of Torch and Autograd, so it can be
-# differentiated and compiled. We start near the fixed-point schedule, and let Adam lower a soft
-# maximum of the logarithm of the failure over the band.
+# `phase.success` is differentiable in Autograd, which comes with PennyLane, and likewise in JAX and
+# Torch. We start near the fixed-point schedule, and let Adam lower a soft maximum of the logarithm
+# of the failure over the band: the sum of its 30th powers is ruled by its largest term.
 
 # %%
 fixed_point = phase.fixed_point_schedule(STEPS, BAND[0])
@@ -105,21 +101,14 @@ grid = np.linspace(*BAND, 50)
 
 def soft_worst(phases):
     failures = 1 - phase.success(phases, grid)
-    return jax.nn.logsumexp(30 * jax.numpy.log(failures + 1e-9))
+    return qml.math.log(qml.math.sum(failures**30))
 
 
-begin, update, phases_of = optimizers.adam(lambda step: 0.05 * 0.99**step)
-
-
-@jax.jit
-def descend(step, state):
-    return update(step, jax.grad(soft_worst)(phases_of(state)), state)
-
-
-state = begin(fixed_point + np.random.default_rng(1).normal(0, 0.3, fixed_point.shape))
-for step in range(500):
-    state = descend(step, state)
-phases = phases_of(state)
+start = fixed_point + np.random.default_rng(1).normal(0, 0.3, fixed_point.shape)
+phases, adam = qml.numpy.array(start, requires_grad=True), qml.AdamOptimizer(0.05)
+for _ in range(500):
+    phases = adam.step(soft_worst, phases)
+    adam.stepsize *= 0.99
 
 schedules = {"Grover, 1 step": phase.grover_schedule(1), "fixed-point": fixed_point}
 qlearn.plots.schedule_failures(schedules | {"trained": phases}, BAND)

@@ -142,12 +142,11 @@ for ax, (title, log) in zip(axes, logs.items(), strict=False):
     cells = (latencies[parts == part] for part in DAY)
     print(f"{title:16}", *(f"{each.mean():6.0f} /{np.quantile(each, 0.99):4.0f}" for each in cells))
     middles, counts = edges[: bins[-1] + 1] + 0.25, np.bincount(bins)
-    ax.stackplot(
-        middles, [np.bincount(bins, arms == each) / counts for each in names], labels=names
-    )
+    shares = [np.bincount(bins, arms == each) / counts for each in names]
+    ax.stackplot(middles, shares, labels=names, colors=["#4C9A8F", "#B5D9D3", "#E8E8E8"])
     ax.set(title=title, ylabel="share of tasks", ylim=(0, 1))
-    color = {"QAA": "black", "peak-EWMA, two": "C3", "peak-EWMA, all": "C4"}[title]
-    axes[3].plot(middles, np.bincount(bins, latencies) / counts, color=color, label=title)
+    colour = qlearn.plots.method_colour(title)
+    axes[3].plot(middles, np.bincount(bins, latencies) / counts, color=colour, label=title)
 for ax in axes:
     for begin in begins.values():
         ax.axvline(begin, color="black", linestyle="--", linewidth=1)

@@ -78,7 +78,8 @@ for _ in range(40):
     queue.wait()
     means.append([queue.mean(first) for first in range(4)])
 
-plt.plot(means, marker=".", label=list(arms))
+for name, line, marker in zip(arms, np.transpose(means), "os^v", strict=True):
+    plt.plot(line, marker=marker, markersize=4, label=name)
 plt.xlabel("job")
 plt.ylabel("true chance of success")
 plt.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -136,7 +137,7 @@ print(race.ask())
 
 queue = Queue(seed=2)
 race.tell(queue.run(race.circuits()))
-race.result
+print(race.result)
 
 # %% [markdown]
 # One small job decides little, but the result is already valid: with 95% confidence, the best arm
@@ -156,7 +157,7 @@ while not (race := qlearn.Race.load(path, arms)).done:
     race.save(path)
 
 folder.cleanup()
-race.result
+print(race.result)
 
 # %% [markdown]
 # The weaker arms got fewer shots and then left, and most of the money went to the best two.

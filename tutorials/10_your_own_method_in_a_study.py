@@ -99,7 +99,7 @@ def zoom(arms, which, epsilon, delta, rng, first_shots=100):
 
 zoom.NOISE = "none"  # Our argument needs a device without noise, and qlearn will hold us to that.
 
-qlearn.estimate(oracle, epsilon=0.01, method=zoom, device="lightning.qubit", seed=1)
+print(qlearn.estimate(oracle, epsilon=0.01, method=zoom, device="lightning.qubit", seed=1))
 
 # %% [markdown]
 # qlearn built the circuits, ran them and counted the queries. The same function would run on any
@@ -124,7 +124,7 @@ study = {
 }
 folder = tempfile.TemporaryDirectory()
 file = Path(folder.name, "zoom.results.jsonl")
-qlearn.run_study(study, file, workers=0)
+print(qlearn.run_study(study, file, workers=0))
 
 # %% [markdown]
 # `workers=0` runs the trials in this process, which suits a study this small. Without it, there is
