@@ -40,7 +40,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 4
 myst_dmath_allow_digits = False
 
-nb_custom_formats = {".py": "gallery.read_tutorial"}
+nb_custom_formats = {".py": "notebooks.read_tutorial"}
 nb_execution_mode = "auto"
 nb_execution_in_temp = True
 nb_execution_timeout = 600

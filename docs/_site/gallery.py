@@ -1,22 +1,13 @@
-"""Runs the tutorials as notebooks, and shows them as cards on the gallery's page."""
+"""Shows the tutorials as cards on the gallery's page."""
 
 import re
 
-import jupytext
 from docutils import nodes
-from nbformat import NotebookNode
 from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.nodes import make_refnode
 
 GALLERY = "tutorials/README"
-
-
-def read_tutorial(text: str) -> NotebookNode:
-    notebook = jupytext.reads(text, "py:percent")
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    notebook.metadata.language_info = {"name": "python", "pygments_lexer": "python"}
-    return notebook
 
 
 def _card(app: Sphinx, name: str) -> nodes.Node:
