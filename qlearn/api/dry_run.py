@@ -132,7 +132,8 @@ class DryRun(Result):
 
     def _title(self) -> str:
         return printable(
-            f"Dry run of {self.method} on {self.device}, noise {self.noise!r}. Nothing ran."
+            f"Dry run: nothing was sent. Method: {self.method}. Device: {self.device}. "
+            f"Noise allowed for: {self.noise}."
         )
 
     def _table(self) -> list[list[str]]:
@@ -161,8 +162,8 @@ class DryRun(Result):
             notes.append("The means are taken to lie near ½. Near 0 or 1, this gap costs less.")
         if self.fixed_job and self.gap is not None:
             notes.append(
-                f"The fixed job has the plain runs that settle this gap {POWER:.0%} of the time, "
-                "if you know it in advance."
+                "The fixed job is what you would send without qlearn: enough shots to settle this "
+                f"gap {POWER:.0%} of the time, if you know the gap in advance."
             )
         if self.is_simulated:
             own = (
@@ -174,7 +175,7 @@ class DryRun(Result):
             notes.append(f"No circuit was simulated, so the whole run takes it that {guess}.")
         if self.fixed_job and self.has_rewards:
             notes.append(
-                "The fixed job is sized as if the variance were known, and by the normal law, so "
+                "The fixed job is sized as if the variance were known and the errors normal, so "
                 "it carries no guarantee."
             )
         if self.decay is not None:

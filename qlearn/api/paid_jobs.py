@@ -131,7 +131,7 @@ class JournalContents(Result):
 
 
 def load_journal(path: str | PathLike[str]) -> JournalContents:
-    """Read a journal of any release as data. It needs no circuits, and the run may be under way.
+    """Read a journal as data. It needs no circuits, and the run may be under way.
 
     Args:
         path: The journal, as a result's `journal` names it.

@@ -40,13 +40,9 @@ _FEW_IMAGES = 64
 _WIDEST_REGISTER = 16
 # The laws that are kept hold this many probabilities in all.
 _KEPT_PROBABILITIES = 2**25
-_IDEAL_NOTE = (
-    "Each oracle was simulated once, and any Grover steps ran on its one-qubit image, with the "
-    "same law and queries. shortcut=False runs every gate."
-)
-_NOISY_NOTE = (
-    "Shots were drawn from each circuit's simulated law. shortcut=False sends every shot to the "
-    "simulator."
+_NOTE = (
+    "To save time, shots were drawn from simulated probabilities, with the same statistics and "
+    "cost. shortcut=False runs every gate."
 )
 
 
@@ -110,7 +106,7 @@ class ShortcutBackend(DeviceBackend):
             and self._placed.has_image(circuit.arm, circuit.measurement)
         ]
         if len(amplified) == len(circuits):
-            self.shortcuts[_IDEAL_NOTE] = None
+            self.shortcuts[_NOTE] = None
             return self._amplified(circuits)
         counts = dict(
             zip(amplified, self._amplified([circuits[at] for at in amplified]), strict=True)
@@ -127,8 +123,7 @@ class ShortcutBackend(DeviceBackend):
             if law is not None:
                 counts |= {place: self._draw(circuits[place], law) for place in places}
         if counts:
-            is_unitary = not any(self._placed.arms[circuits[at].arm].needs for at in counts)
-            self.shortcuts[_IDEAL_NOTE if target.ideal and is_unitary else _NOISY_NOTE] = None
+            self.shortcuts[_NOTE] = None
         if rest := [place for place in range(len(circuits)) if place not in counts]:
             job = super().prepare([circuits[place] for place in rest]).send(Dispatch())
             counts.update(zip(rest, job.results(), strict=True))

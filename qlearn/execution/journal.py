@@ -1,6 +1,6 @@
 """A file of the jobs that a run has paid for, and of their outcomes.
 
-docs/guide/journals.md describes the format.
+docs/reference/journal-format.md describes the format.
 """
 
 import json

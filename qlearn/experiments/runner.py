@@ -40,7 +40,8 @@ def run_study(
 ) -> StudyResults:
     """Run the trials of a study that its results file lacks.
 
-    A study is a grid of instances, methods and devices. The guide's page on studies has its keys.
+    A study is a grid of instances, methods and devices. The reference page "Study files" has its
+    keys.
 
     Args:
         study: A TOML file's path, or a dict with the same keys, which may hold your own objects.

@@ -34,8 +34,8 @@ class Decision:
         number: Counts this policy's decisions from 0.
         issuer: Tells apart policies that have the same seed.
         arms: The policy's arms at the time.
-        probabilities: The probability that each of them had. Both are empty if qlearn 0.1.0 made
-            the decision.
+        probabilities: The probability that each of them had. Both are empty if the decision
+            was loaded from a saved state that lacks them.
 
     >>> qlearn.Exp3(["edge", "fog", "cloud"], seed=1).ask(available=["edge", "fog"]).law
     {'edge': 0.5, 'fog': 0.5, 'cloud': 0.0}

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from qlearn.base.angles import Floats
 from qlearn.methods.mitigated import model
-from qlearn.questions.results import Estimate, Identification, Run, confidence
+from qlearn.questions.results import Estimate, Identification, confidence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ FAILURES = {
     "faded": "the signal fades too fast to show the noiseless mean, so there is no claim. Use a "
     "shorter circuit or better qubits, or leave out mitigate for the mean on the device.",
     "misfit": "the outcomes do not fit the model of the noise, so there is no claim. The noise may "
-    "have changed during the run, or be coherent; plot the result to see the fringes.",
+    "have changed during the run, or be coherent; plot the result to compare the two.",
 }
 
 
@@ -62,12 +62,6 @@ class Fringes:
         return model.chances(model.basis(fitted, whole), np.array(self.levels)[:, None], whole)[0]
 
 
-def _with_shots(result: Run, footer: list[str]) -> list[str]:
-    """Shots are what a mitigated run saves, so they are shown even without a tariff."""
-    shots = f"{result.shots:,} shots and " * (result.cost is None)
-    return [shots + footer[0], *footer[1:]]
-
-
 @dataclass(frozen=True, kw_only=True)
 class MitigatedEstimate(Estimate):
     """An `Estimate` of the noiseless mean, from `mitigate=True`.
@@ -93,15 +87,12 @@ class MitigatedEstimate(Estimate):
         found = f"Noiseless mean {self._figures()} with {confidence(self.delta)}."
         if self.status == "below-slack":
             return (
-                f"below-slack: ±{self.epsilon:g} is finer than the model's slack allows at this "
-                f"decay, so it is not claimed. The run stopped at a wider interval.\n{found}"
+                f"below-slack: ±{self.epsilon:g} is finer than this much noise allows, "
+                f"so it is not claimed. The run stopped at a wider interval.\n{found}"
             )
         if self.status == "out-of-budget":
             return f"{found}\nThe shots ran out before the interval reached ±{self.epsilon:g}."
         return found
-
-    def footer(self) -> list[str]:
-        return _with_shots(self, super().footer())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The fringes, their fit and their decay."""
@@ -136,13 +127,10 @@ class MitigatedIdentification(Identification):
             return f"{self.status}: {FAILURES[self.status]}"
         if self.status == "below-slack":
             return (
-                "below-slack: the leading arms are closer than the model's slack allows at this "
-                "decay, so there is no claim. Set a larger tolerance."
+                "below-slack: the leading arms are too close to tell apart under this much noise, "
+                "so there is no claim. Set a larger tolerance."
             )
         return super().verdict()
-
-    def footer(self) -> list[str]:
-        return _with_shots(self, super().footer())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The fringes of the leading arms, their fits and their decay."""

@@ -68,7 +68,7 @@ class BestGuess(RankedRun):
 
     def verdict(self) -> str:
         return (
-            f"The likeliest best is {arm_label(self.arm)}, for the {self.criterion}. "
+            f"The likeliest to have the {self.criterion} is {arm_label(self.arm)}. "
             "A fixed budget gives no guarantee."
         )
 

@@ -30,8 +30,8 @@ from qlearn.questions.session import Session, Setup
 _Result = TypeVar("_Result")
 
 _ASSUMES = (
-    "steady noise that fades the fringes as the model says, to within its slack{}. A "
-    "miscalibrated one-qubit rotation makes another circuit, and the mean is then that circuit's"
+    "steady noise that follows qlearn's model of how a repeated circuit loses its signal{}. If a "
+    "one-qubit rotation is miscalibrated, the mean is that of the miscalibrated circuit"
 )
 _UNTWIRLED = ", which without twirling rules out damping and coherent errors"
 # The fit needs odd and even depths, and some that have turned further than the first.

@@ -59,7 +59,7 @@ def _beyond_machine(setup: _PricedCall, arm: int, shot: Measurement) -> str | No
     elif limits.depth and shot.queries > limits.depth:
         reason = f"it takes {limits.depth:,} queries in a shot"
     elif entangling * machine.gate_error > 1:
-        counted = f"about {two:,.0f}" if two >= shot.queries else f"{shot.queries:,} at one a query"
+        counted = f"about {two:,.0f}" if two >= shot.queries else f"{shot.queries:,} or more"
         reason = (
             f"its signal fades within about {1 / machine.gate_error:,.0f} two-qubit gates, and the "
             f"shot has {counted}"

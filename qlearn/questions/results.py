@@ -72,18 +72,19 @@ class Run(Result):
     physical_qubits: dict[Hashable, tuple[Hashable, ...]] = field(default_factory=dict, repr=False)
 
     def footer(self) -> list[str]:
+        jobs, shots = counted(self.jobs, "job"), counted(self.shots, "shot")
         queries = counted(self.queries, "query", "queries")
-        spent = f"{queries} in {counted(self.batches, 'batch', 'batches')}"
+        opening = "Ran"
         if self.cost is not None:
-            jobs, shots = counted(self.jobs, "job"), counted(self.shots, "shot")
             cost, quoted = (
                 amount(each, self.unit) for each in (self.cost, self.quoted or self.cost)
             )
             if quoted != cost:
                 cost += f" as billed, for {quoted} as quoted"
-            spent = f"Cost {cost}: {jobs}, {shots} and {queries}"
+            opening = f"Cost {cost}:"
         lines = [
-            f"{spent}, by {self.method} on {self.device}.",
+            f"{opening} {jobs}, {shots} and {queries} (uses of a circuit or its inverse). "
+            f"Method: {self.method}. Device: {self.device}.",
             f"The guarantee rests on {self.assumes}.",
             *["Means are those on the device, noise included."] * (self.about == ON_DEVICE),
             *self.notes,

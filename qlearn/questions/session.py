@@ -42,9 +42,9 @@ if TYPE_CHECKING:
 
 DEFAULT_DEVICE = "lightning.qubit"
 _SPEED_UP = (
-    "The device is not known to be ideal, so no Grover steps were used. If it has no noise, set "
-    'noise to "none" for the quantum speed-up. Otherwise, estimate and best_arm can find the '
-    "noiseless mean with mitigate."
+    "The device may be noisy, so each shot ran its circuit just once. If it has no noise, "
+    'noise="none" gives a quantum speed-up. If it has, mitigate=True lets estimate and best_arm '
+    "correct for it."
 )
 _DRY_RUN = "; a dry run shows what to expect"
 _LOST = "{:,} of the queries were sent in jobs whose results were lost."

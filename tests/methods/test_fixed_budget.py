@@ -77,7 +77,7 @@ def test_bad_input_is_refused(means, budget, method, message):
 
 def test_the_command(cli, tmp_path):
     arguments = "likeliest-best", "--means", "0.1,0.9", "--budget", 100, "--device", "exact"
-    assert "likeliest best is arm 1" in cli(*arguments, "--plot", tmp_path / "p.png").out
+    assert "highest mean is arm 1" in cli(*arguments, "--plot", tmp_path / "p.png").out
     assert (tmp_path / "p.png").stat().st_size > 1000
     assert json.loads(cli(*arguments, "--json").out)["arm"] == 1
     assert "--means" in cli("likeliest-best", "--budget", 100).err

@@ -321,7 +321,7 @@ def test_the_commands(cli, tmp_path):
     assert "arm 1 has the highest noiseless mean" in ran.out
     assert (tmp_path / "fringes.png").exists()
     planned = "--mean", 0.3, "--mitigate", "--two-qubit-error", 0.01, "--device", "ibm.hardware"
-    assert "Dry run of fringes" in cli("estimate", *planned, "--dry-run").out
+    assert "nothing was sent. Method: fringes" in cli("estimate", *planned, "--dry-run").out
     assert "goes with --dry-run" in cli("estimate", *planned).err
 
 
