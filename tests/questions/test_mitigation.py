@@ -344,13 +344,19 @@ def test_a_limit_that_pays_for_one_job_is_spent_on_it():
     assert "nothing ran" in str(estimate_on(law, tariff=IBM, max_cost=1, seed=0))
 
 
-def test_the_plot_shows_the_counts_the_fit_and_the_decay():
-    result = estimate_on(fading(0.3, 0.02), shots=2000, seed=0)
-    ax = result.plot()
-    labels = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert {"fit", "odd depths", "even depths"} < set(labels)
-    assert any(label.startswith("decay") for label in labels)
-    shown = np.concatenate([each.lines[0].get_xdata() for each in ax.containers])
+@pytest.mark.parametrize(("max_depth", "scale"), [(30, "linear"), (400, "log")])
+def test_the_plot_shows_the_counts_the_fit_and_the_decay(max_depth, scale):
+    options = {"mitigate": True, "max_depth": max_depth, "device": "exact", "seed": 0}
+    result = qlearn.estimate(0.45, 0.001, **options)
+    axes = result.plot().figure.axes
+    for ax, parity in zip(axes, ["odd", "even"], strict=True):
+        name, envelope, fit = (text.get_text() for text in ax.get_legend().get_texts())
+        assert (name, envelope[:5], fit) == (f"{parity} depths", "decay", "fit")
+        assert ax.get_xscale() == scale
+        depths = ax.containers[0].lines[0].get_xdata()
+        drawn = np.interp(depths, *ax.lines[-1].get_data())
+        assert drawn == pytest.approx(result.fringes.curve(depths), abs=0.01)
+    shown = np.concatenate([ax.containers[0].lines[0].get_xdata() for ax in axes])
     unshifted = np.array(result.fringes.depths)[~np.array(result.fringes.shifted)]
     assert sorted(shown) == sorted(unshifted)
 
