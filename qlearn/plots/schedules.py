@@ -57,7 +57,7 @@ def schedule_failures(
         failure = (1 - p) * phase.ratios(_one_schedule(phases), p).sigma
         worst = failure[inside].max()
         label = style.plain(name) + ("" if band is None else f": at worst {worst:.2g}")
-        ax.plot(p, failure, label=label, **look | {"marker": ""})
+        ax.plot(p, failure, label=label, color=look["color"], linestyle=look["linestyle"])
         least_worst = min(least_worst, worst)
     if band is not None:
         ax.axvspan(*ends, color=style.GREY, alpha=0.15, linewidth=0 if ends[1] > ends[0] else 3)

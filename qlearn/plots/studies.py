@@ -169,7 +169,8 @@ def _on_instances(
             [float(_spread(cell, measure, band)) for cell in line],
             capsize=3,
             label=style.plain(name),
-            **look | {"linestyle": "none"},
+            fmt=look["marker"],
+            color=look["color"],
         )
     is_crowded = len(names) * max(map(len, names)) > 60
     slant: dict = {"rotation": 30, "ha": "right"} if is_crowded else {}

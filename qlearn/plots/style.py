@@ -20,7 +20,7 @@ _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vP*Xh<>pd"
 GREY = "#999999"
 #: For a line of many points: a marker at each fifth of the axes' diagonal.
-SPARSE = {"markevery": 0.2, "markersize": 5}
+SPARSE: dict[str, Any] = {"markevery": 0.2, "markersize": 5}
 
 # The colour of each method and schedule, also under its name in `qlearn reproduce`. Those that
 # share one seldom meet in a plot. With six more than Okabe and Ito's, no two are closer than
