@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,22 @@ import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence, PauliWord
 
-from qlearn.adapt.pool import angle_of, at_angle, commute, has_one_angle
+from qlearn.adapt.pool import FERMIONIC, angle_of, at_angle, commute, has_one_angle, short_form
+from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.circuits import observables
-from qlearn.circuits.circuit import DENSE_WIRES
-from qlearn.circuits.gates import portable
+from qlearn.circuits.gates import PORTABLE, portable
 
 _IDENTITY = PauliWord({})
+_ONE = PauliSentence({_IDENTITY: 1.0})
 _ROUNDING = 1e-12
 # Evenly spaced angles at which no decomposition is likely to take a special form.
 _PROBES = (0.37, 0.71, 1.05)
 # The step of the difference that stands in for a missing generator, and that difference's error.
 _STEP, _STEP_ERROR = 1e-5, 1e-8
+# A curve with more harmonics is fitted piece by piece, and so is one whose eigenvalues would take
+# more products of words in one step.
+_MOST_HARMONICS, _MOST_PRODUCTS = 8, 20_000
 
 
 class Factor(NamedTuple):
@@ -36,7 +40,12 @@ class Action:
 
     @qml.QueuingManager.stop_recording()
     def __init__(self, gate: Operator) -> None:
-        self._factors = _factors(gate)
+        #: Whether it is a product of fixed gates, and of rotations whose angles are linear in φ.
+        self.is_linear = True
+        try:
+            self._factors = _factors(gate)
+        except _NotRotationsError:
+            self._factors, self.is_linear = [_from_matrix(gate)], False
         #: The G with dU/dφ = iGU, without its constant, which only turns the global phase.
         self.generator = PauliSentence()
         for generator, unitary in self._factors:
@@ -58,20 +67,72 @@ class Action:
         return frozenset((word, round((self.generator[word] / first).real, 6)) for word in words)
 
     @property
-    def frequency(self) -> float:
-        """The highest in the energy as a function of φ: the range of G's eigenvalues."""
-        if 0 < len(self.generator.wires) <= DENSE_WIRES:
-            return float(np.ptp(np.linalg.eigvalsh(self.generator.to_mat())))
-        # This bound is met by Pauli words and by fermionic excitations.
-        return 2 * float(sum(map(abs, self.generator.values())))
+    def is_identity(self) -> bool:
+        """Up to a global phase."""
+        unitaries = [each.unitary for each in self._factors if each.unitary]
+        whole = reduce(lambda done, then: _pruned(then @ done), unitaries, _ONE)
+        return set(whole) == {_IDENTITY}
+
+    def varying_part(self, observable: PauliSentence) -> PauliSentence:
+        """The terms whose means after the gate may depend on its angle."""
+        if not self.is_linear or any(each.unitary for each in self._factors):
+            return observable
+        return PauliSentence(
+            {
+                word: size
+                for word, size in observable.items()
+                if not all(map(word.commutes_with, self._words))
+            }
+        )
+
+    def frequencies(self) -> tuple[float, int | None]:
+        """The highest frequency of a mean as a function of φ, and which harmonic that is.
+
+        The frequencies are the differences of G's eigenvalues, which add over factors that do not
+        commute. The second figure is None unless all are among the first few multiples of one.
+        """
+        parts = [self.generator] if commute(self._words) else [each[0] for each in self._factors]
+        levels = np.zeros(1)
+        for part in parts:
+            if (own := _eigenvalues(part)) is None or len(levels) > _MOST_PRODUCTS:
+                return 2 * float(sum(abs(size) for each in parts for size in each.values())), None
+            levels = np.unique(np.add.outer(levels, own - own[0]))
+        highest, counts = float(levels[-1]), range(1, _MOST_HARMONICS + 1) if self.is_linear else ()
+        steps = (count * levels / (highest or 1) for count in counts)
+        whole = (each for each in steps if np.allclose(each, each.round(), rtol=0, atol=1e-6))
+        return highest, next((round(each[-1]) for each in whole), None)
+
+    @property
+    def _words(self) -> list[PauliWord]:
+        return list({word: None for each in self._factors for word in each.generator})
+
+
+def _eigenvalues(generator: PauliSentence) -> Floats | None:
+    """The distinct ones in rising order, or None if there are many.
+
+    Lanczos's iteration on 1, G, G², …, under the inner product tr(A†B), ends after that many steps.
+    """
+    basis, matrix = [_ONE], np.zeros((_MOST_HARMONICS + 1,) * 2)
+    for step in range(len(matrix)):
+        if len(generator) * len(basis[-1]) > _MOST_PRODUCTS:
+            break
+        image = generator @ basis[-1]
+        for row, each in enumerate(basis):
+            matrix[row, step] = _inner(each, image)
+            image = image - matrix[row, step] * each
+        if (rest := _inner(image, image)) <= _ROUNDING * _inner(generator, generator):
+            return np.linalg.eigvalsh(matrix[: step + 1, : step + 1], "U")
+        basis.append(_pruned(image) / math.sqrt(rest))
+    return None
+
+
+def _inner(first: PauliSentence, second: PauliSentence) -> float:
+    return float(np.real(sum(np.conj(size) * second.get(word, 0) for word, size in first.items())))
 
 
 def _factors(gate: Operator) -> list[Factor]:
     """In the order of time. A fixed gate moves to the end, where it may meet its inverse."""
-    try:
-        parts = list(_parts([at_angle(gate, each) for each in _PROBES], angle_of(gate)))
-    except _NotRotationsError:
-        return [_from_matrix(gate)]
+    parts = list(_parts([at_angle(gate, each) for each in _PROBES], angle_of(gate)))
     factors: list[Factor] = []
     fixed: list[tuple[frozenset[Hashable], PauliSentence]] = []
     for part, rate, angle in parts:
@@ -81,7 +142,7 @@ def _factors(gate: Operator) -> list[Factor]:
                 generator = _conjugated(generator, unitary)
             factors += _rotation(generator, rate, angle)
             continue
-        for each in portable([part]):
+        for each in portable([part], PORTABLE | {"CZ"}):
             wires = frozenset(each.wires)
             unitary = _sentence(each.name, *map(float, each.data)).map_wires(
                 dict(enumerate(each.wires))
@@ -112,7 +173,8 @@ def _parts(probes: list[Operator], angle: float) -> Iterator[tuple[Operator, flo
         rate = (high - low) / (_PROBES[-1] - _PROBES[0])
         yield first, rate, low + rate * (angle - _PROBES[0])
     elif first.has_decomposition:
-        decompositions = [each.decomposition() for each in probes]
+        is_fermionic = isinstance(first, FERMIONIC)
+        decompositions = [short_form(x) if is_fermionic else x.decomposition() for x in probes]
         if len(set(map(len, decompositions))) > 1:
             raise _NotRotationsError
         for alike in zip(*decompositions, strict=True):

@@ -1,60 +1,70 @@
-"""PennyLane's adaptive optimizer, with each gate chosen by `select`."""
+"""PennyLane's adaptive optimizer, with each gate chosen by a race and trained by its curve."""
 
-import copy
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
-from functools import partial
+from contextlib import closing, suppress
 from typing import Any, cast
 
+import numpy as np
 import pennylane as qml
 from pennylane.measurements import ExpectationMP
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence
 from pennylane.tape import QuantumScript
 
+from qlearn.adapt.ansatz import Ansatz, extended
 from qlearn.adapt.generators import Action
-from qlearn.adapt.gradients import gradient_after
-from qlearn.adapt.pool import angle_of, at_angle, checked_pool, has_one_angle, without_matrix
-from qlearn.adapt.selection import OperatorChoice, select
+from qlearn.adapt.gradients import Gradients
+from qlearn.adapt.pool import at_angle, checked_pool, has_one_angle, without_matrix
+from qlearn.adapt.selection import GateSelection, OperatorChoice, arms_of, positive
+from qlearn.adapt.stages import Stages
+from qlearn.adapt.training import Aim, Trainer
+from qlearn.arms.arm_set import FINEST_PRECISION
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
+from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.circuits.observables import hermitian_sentence
 from qlearn.circuits.recording import record
-from qlearn.execution.runs import Steps
-from qlearn.questions.options import JournalPath, TariffLike
+from qlearn.methods.paired.grouping import terms_of
+from qlearn.questions.estimate import Estimation
+from qlearn.questions.options import JournalPath, Options, TariffLike
+
+# Training leaves a slope of about these shares of the threshold or of the gate's gradient.
+_OF_THRESHOLD, _OF_GRADIENT = 0.25, 0.02
 
 
 class AdaptiveOptimizer(qml.AdaptiveOptimizer):
     """Takes the place of `qml.AdaptiveOptimizer`, and chooses each gate with a stated confidence.
 
-    The new gate's angle is then trained by gradient descent on the QNode's own device. Those
-    runs are not counted, and no budget of qlearn's limits them.
+    The new gate's angle goes to the minimum of its Fourier curve, which is fitted from shots. Every
+    shot is counted, and keeps to the limits.
 
     Args:
-        param_steps: The steps of gradient descent on each new angle.
-        stepsize: Their size, for a gate such as `qml.RX` whose generator's eigenvalues span 1. If
-            they span ω, it is divided by ω².
+        param_steps: The most fits for each new angle. One is enough, unless the gate's frequencies
+            are many or unknown. With 0, no angle is trained.
+        stepsize: Has no effect, since a fit takes no steps. PennyLane's optimizer has it.
         delta: The most that the chance of a false claim may be, in each selection.
         tolerance: By how much another gradient may exceed the chosen one. By default it is about
             a tenth of the largest gradient.
         threshold: Once no gradient exceeds this, no gate is added. None never ends a run.
         method: "paired" keeps to plain runs. "auto" goes over to Grover steps where they pay.
-        device: Where selections run. By default, on the QNode's device if that is not ideal, and
+        device: Where all shots run. By default, on the QNode's device if that is not ideal, and
             otherwise on lightning.qubit.
         noise: What may be assumed of that device: "none", "decay" or "any".
-        seed: Makes the selections repeatable.
-        budget: The most queries for each selection. One that runs out adds its best guess.
+        seed: Makes the run repeatable.
+        budget: The most queries for each selection, and again for each training and each energy.
+            One that runs out gives its best guess.
         tariff: The device's prices.
-        max_cost: The most money for each selection.
+        max_cost: The most money for each of the same.
         journal: One file for all steps. After a crash, the same script goes on from it, and
-            repeats no step's shots or training. A device not known to be local always has one.
-        shortcut: With False, a simulator runs every gate and every shot of each selection.
+            repeats no shot. A device not known to be local always has one.
+        shortcut: With False, a simulator runs every gate and every shot.
 
     Attributes:
         selections: The `OperatorChoice` of each step so far. Under `drain_pool`, its arms are
             places among the gates that were left.
         converged: Whether the last step added no gate.
+        queries, shots, jobs, cost: Of all steps so far. Without a tariff, the cost is None.
 
     Raises:
         InputError: A setting cannot be used.
@@ -67,8 +77,8 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         >>> optimizer = qlearn.adapt.AdaptiveOptimizer(threshold=0.01, seed=1)
         >>> while not optimizer.converged:
         ...     circuit = optimizer.step(circuit, [qml.RX(0.0, 0), qml.RY(0.0, 0)])
-        >>> round(float(circuit()), 3), len(optimizer.selections)
-        (-1.414, 2)
+        >>> round(float(circuit()), 3), optimizer.shots > 0
+        (-1.414, True)
     """
 
     def __init__(
@@ -92,23 +102,14 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         super().__init__(checks.count("param_steps", param_steps, low=0), stepsize)
         self.selections: list[OperatorChoice] = []
         self.converged = False
-        self._rng = checks.generator(seed)
-        self._is_seeded = seed is not None
-        self._steps = Steps(journal)
-        self._select = partial(
-            select,
-            journal=cast(JournalPath, self._steps),
-            delta=checks.delta(delta),
-            tolerance=tolerance,
-            threshold=threshold,
-            method=method,
-            device=device,
-            noise=noise,
-            budget=budget,
-            tariff=tariff,
-            max_cost=max_cost,
-            shortcut=shortcut,
-        )
+        self._delta, self._method = checks.delta(delta), method
+        self._bounds = positive("tolerance", tolerance), positive("threshold", threshold)
+        self._stages = Stages(Options.among(locals()), {})
+
+    queries = property(lambda self: self._stages.total("queries"))
+    shots = property(lambda self: self._stages.total("shots"))
+    jobs = property(lambda self: self._stages.total("jobs"))
+    cost = property(lambda self: self._stages.total("cost"))
 
     def step_and_cost(
         self,
@@ -129,7 +130,8 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         Returns:
             The new circuit, the energy before the step, and the estimated magnitude of the chosen
             gradient. Once the run has converged, these are the same circuit, its energy and 0, so
-            that a loop that waits for a small gradient ends.
+            that a loop that waits for a small gradient ends. If the QNode has shots, the energy is
+            estimated from as many for each group of terms.
 
         Raises:
             InputError: The circuit does not return one `qml.expval`; and those of `select`.
@@ -139,66 +141,49 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         if drain_pool:
             used = set(_directions(tape.operations))
             pool = [gate for gate in pool if Action(at_angle(gate, 0.0)).direction not in used]
-        if not pool:
-            self.converged = True
-            return circuit, circuit(), 0.0
-        # A journal knows its run by the seed, so an unseeded script must give none.
-        seed = int(self._rng.integers(2**63)) if self._is_seeded else None
-        self.selections.append(choice := self._select(circuit, energy, pool, seed=seed))
-        # Training is noisy on a real device, and the journal's later steps rest on its outcome.
-        step = self._steps.kept or self._step(circuit, energy, pool, choice, params_zero)
-        self.converged = step["gate"] is None
-        self._steps.end_step(step, is_last=self.converged)
-        if self.converged:
-            return circuit, step["energy"], 0.0
-        gate = at_angle(pool[step["gate"]], step["angle"])
-        return _extended(circuit, gate), step["energy"], abs(choice.estimates[step["gate"]])
+        # This refuses a gate that could not be added, before anything is paid for.
+        wires = [*energy.wires, *(wire for gate in pool for wire in without_matrix(gate).wires)]
+        ansatz, stages = Ansatz(circuit, wires), self._stages
+        with closing(stages.journal):
+            place, gradient = self._chosen(ansatz, energy, pool) if pool else (None, 0.0)
+            before = self._measured(ansatz, energy, tape) if tape.shots else float(circuit())
+            self.converged = place is None
+            if place is None:
+                stages.journal.finish()
+                return circuit, before, 0.0
+            gates = [at_angle(pool[place], 0.0) if params_zero else pool[place]]
+            # A gradient of exactly 0 is the guess of a selection that could run nothing.
+            if error := max(_OF_THRESHOLD * (self._bounds[1] or 0), _OF_GRADIENT * gradient):
+                aim = Aim(0.0, error, self.param_steps)
+                Trainer(ansatz, energy, stages).train(gates, 0, aim, self._limits)
+        return extended(circuit, [without_matrix(gates[0])]), before, gradient
 
-    def _step(
-        self,
-        circuit: qml.QNode,
-        energy: PauliSentence,
-        pool: list[Operator],
-        choice: OperatorChoice,
-        params_zero: bool,
-    ) -> dict[str, Any]:
-        """The energy before the step, and the place and the angle of the gate to add."""
-        if choice.converged:
-            return {"energy": float(circuit()), "gate": None}
-        gate = pool[cast(int, choice.arm)]
-        gate = self._trained(circuit, energy, at_angle(gate, 0.0) if params_zero else gate)
-        return {"energy": float(circuit()), "gate": choice.arm, "angle": float(angle_of(gate))}
+    @property
+    def _limits(self) -> Floats:
+        return self._stages.spent + self._stages.limits
 
-    def _trained(self, circuit: qml.QNode, energy: PauliSentence, gate: Operator) -> Operator:
-        """Each gradient is measured as i[H, G], since PennyLane's own is 0 for some gates."""
-        for _ in range(self.param_steps):
-            action = Action(gate)
-            if not (gradient := gradient_after(energy, action)):
-                break
-            slope = float(_extended(circuit, gate, gradient)())
-            # The curvature grows with the frequency's square, so this step suits any weight of G.
-            gate = at_angle(gate, angle_of(gate) - self.stepsize * slope / action.frequency**2)
-        return gate
+    def _chosen(
+        self, ansatz: Ansatz, energy: PauliSentence, pool: list[Operator]
+    ) -> tuple[int | None, float]:
+        """The gate's place, unless the run has converged, and the magnitude of its gradient."""
+        stages, gradients = self._stages, Gradients(energy, list(map(Action, pool)))
+        arms = arms_of(ansatz.state(), gradients, *self._bounds)
+        setup = stages.setup(arms, self._limits, rank="magnitude")
+        race = GateSelection(setup, len(pool), self._delta, self._method, *self._bounds)
+        self.selections.append(choice := cast(OperatorChoice, stages.answer("selection", race)))
+        place, gradient = None if choice.converged else choice.arm, choice.estimates[choice.arm]
+        kept = stages.keep({"gate": place, "gradient": gradient})
+        return kept["gate"], abs(kept["gradient"])
 
-
-@qml.QueuingManager.stop_recording()
-def _extended(circuit: qml.QNode, gate: Operator, read: PauliSentence | None = None) -> qml.QNode:
-    """The QNode with one more gate, and with the mean of `read` in place of its own."""
-    added = without_matrix(gate)
-    finals = None if read is None else [qml.expval(read.operation())]
-
-    @qml.transform
-    def extend(tape: QuantumScript) -> tuple[list[QuantumScript], Any]:
-        operations = [*tape.operations, added]
-        return [tape.copy(operations=operations, measurements=finals or tape.measurements)], _only
-
-    extended = copy.copy(circuit)
-    extended.func = extend(circuit.func)
-    return extended
-
-
-def _only(results: Any) -> Any:
-    return results[0]
+    def _measured(self, ansatz: Ansatz, energy: PauliSentence, tape: QuantumScript) -> float:
+        """The QNode is not called, since nothing would count its shots."""
+        stages, arms = self._stages, [ansatz.state().reading(energy)]
+        groups = terms_of(stages.setup(arms, self._limits).rewards).groups  # type: ignore[arg-type]
+        own = stages.spent + np.array([tape.shots.total_shots * len(groups), np.inf])
+        setup = stages.setup(arms, np.minimum(own, self._limits))
+        finest = FINEST_PRECISION * setup.arm_set.span
+        found = stages.answer("energy", Estimation(setup, finest, None, self._delta, "classical"))
+        return float(stages.keep({"energy": found.value})["energy"])
 
 
 def _directions(operations: Iterable[Operator]) -> Iterator[Hashable]:

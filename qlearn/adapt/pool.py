@@ -9,10 +9,11 @@ from pennylane.operation import Operator, StatePrepBase
 
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.base.gradients import refuse_gradient
-from qlearn.circuits.observables import hermitian_sentence
+from qlearn.circuits.observables import MAX_MATRIX_WIRES, hermitian_sentence
 from qlearn.circuits.unitary import unitary_gates
 
 MAX_POOL = 1000
+FERMIONIC = (qml.FermionicSingleExcitation, qml.FermionicDoubleExcitation)
 _WRAPPERS = (qml.ops.Adjoint, qml.ops.Controlled, qml.ops.Pow)
 # Their parameters are a time and the weights of a Hamiltonian.
 _TIME_FIRST = (qml.CommutingEvolution,)
@@ -59,7 +60,7 @@ def _checked(gate: Any, place: int) -> Operator:
     gate = at_angle(gate, float(angle))
     # This refuses channels. It would take the matrix of an evolution, which is unitary anyway.
     if not isinstance(gate, qml.ops.Evolution):
-        next(unitary_gates([gate]), None)
+        next(unitary_gates(short_form(gate)), None)
     return gate
 
 
@@ -102,10 +103,36 @@ def without_matrix(gate: Operator) -> Operator:
         return gate
     terms = hermitian_sentence(gate.base)
     words = [word for word in terms if word]
-    if len(words) < 2 or not commute(words):
+    if len(words) < 2:
+        return gate
+    if not commute(words):
+        if len(gate.wires) > MAX_MATRIX_WIRES:
+            raise TooLargeError(
+                f"An evolution on {len(gate.wires)} wires under words that do not commute runs as "
+                f"a matrix, and the limit is {MAX_MATRIX_WIRES} wires. Give qml.TrotterProduct."
+            )
         return gate
     generator = qml.Hamiltonian([terms[word] for word in words], [w.operation() for w in words])
     return qml.CommutingEvolution(generator, gate.param)
+
+
+@qml.QueuingManager.stop_recording()
+def short_form(gate: Operator) -> list[Operator]:
+    """The same unitary. PennyLane writes a fermionic excitation in up to hundreds of gates.
+
+    It is the excitation of its end wires, with the sign of the parity of the wires between. An
+    excitation flips its first wire, so a CZ on each side from each such wire gives that sign.
+    """
+    if isinstance(gate, qml.FermionicSingleExcitation):
+        runs, kind, sign = [gate.wires], qml.SingleExcitation, -1
+    elif isinstance(gate, qml.FermionicDoubleExcitation):
+        runs = [gate.hyperparameters[key] for key in ("wires1", "wires2")]
+        kind, sign = qml.DoubleExcitation, 1
+    else:
+        return [without_matrix(gate)]
+    ends = [run[at] for run in runs for at in (0, -1)]
+    signs = [qml.CZ([wire, ends[0]]) for wire in gate.wires if wire not in ends]
+    return [*signs, kind(sign * angle_of(gate), ends), *reversed(signs)]
 
 
 def commute(words: list[qml.pauli.PauliWord]) -> bool:

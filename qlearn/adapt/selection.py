@@ -3,12 +3,13 @@
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, cast
 
 from pennylane.operation import Operator
-from pennylane.pauli import PauliSentence, PauliWord
 
-from qlearn.adapt.gradients import gradient_observables
+from qlearn.adapt.ansatz import Ansatz, State
+from qlearn.adapt.generators import Action
+from qlearn.adapt.gradients import Gradients
 from qlearn.adapt.pool import checked_pool
 from qlearn.arms.arm_set import as_arm_set
 from qlearn.arms.oracle import Oracle
@@ -16,12 +17,13 @@ from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.progress import Progress
 from qlearn.base.protocols import Identifier
-from qlearn.circuits.observables import pauli_sum
+from qlearn.base.rewards import PauliSum
+from qlearn.circuits.observables import hermitian_sentence
 from qlearn.methods.paired.values import GoodEnough
 from qlearn.questions.options import JournalPath, Options, TariffLike
 from qlearn.questions.results import Identification, confidence
 from qlearn.questions.selection import Selection
-from qlearn.questions.session import Setup
+from qlearn.questions.session import Session, Setup
 
 # The default tolerance is this share of the largest gradient, but no less than this of the range.
 _RELATIVE, _FINEST = 0.1, 1e-4
@@ -113,39 +115,67 @@ def select(
         1
     """
     options = Options.among(locals(), rank="magnitude")
-    if tolerance is not None:
-        tolerance = checks.number("tolerance", tolerance, 0, strict=True)
-    if threshold is not None:
-        threshold = checks.number("threshold", threshold, 0, strict=True)
-    gradients = gradient_observables(hamiltonian, checked_pool(pool))
-    count = len(gradients)
-    # A lone gate needs something to be held against.
-    if threshold or count == 1:
-        gradients.append(PauliSentence({PauliWord({}): (1 - _THRESHOLD_SLACK) * (threshold or 0)}))
-    oracles = _oracles(circuit, gradients, max(tolerance or 0, threshold or 0))
-    setup = Setup(as_arm_set(oracles), options)
-
-    span, most = setup.arm_set.span, tolerance or math.inf
-    least = min(most, _THRESHOLD_SLACK * threshold) if threshold else tolerance or _FINEST * span
-    if threshold:
-        setup.arm_set.precision(
-            f"{_THRESHOLD_SLACK} times the threshold", _THRESHOLD_SLACK * threshold
-        )
-    task = Selection(setup, 1, delta, method, "auto", least)
-    rule = GoodEnough(least / span, relative=_RELATIVE, most=most / span)
-    task.goal = replace(task.goal, tolerance=rule)
-    return _choice(task.answer(**{"largest tolerance": tolerance}), count, threshold)
+    tolerance, threshold = positive("tolerance", tolerance), positive("threshold", threshold)
+    actions = list(map(Action, checked_pool(pool)))
+    gradients = Gradients(hermitian_sentence(hamiltonian), actions)
+    state = Ansatz(circuit, gradients.wires).state()
+    setup = Setup(as_arm_set(arms_of(state, gradients, tolerance, threshold)), options)
+    return cast(
+        OperatorChoice,
+        GateSelection(setup, len(actions), delta, method, tolerance, threshold).answer(),
+    )
 
 
-def _oracles(circuit: Any, gradients: list[PauliSentence], least_range: float) -> list[Oracle]:
-    """The circuit is recorded once, and read on every wire that a gradient has."""
-    wires = list(dict.fromkeys(wire for each in gradients for word in each for wire in word))
-    state = Oracle(circuit, reward=PauliWord(dict.fromkeys(wires, "X")), wires=wires or None)
-    named = dict(zip(state.plain.measured, wires, strict=False))
-    order = [named.get(place, object()) for place in range(state.plain.width)]
-    sums = [pauli_sum(each, order) for each in gradients]
-    end = max(least_range, *(each.norm + abs(each.constant) for each in sums)) or 1.0
-    return [state.with_observable(each, (-end, end)) for each in sums]
+def positive(name: str, value: float | None) -> float | None:
+    return None if value is None else checks.number(name, value, 0, strict=True)
+
+
+def arms_of(
+    state: State, gradients: Gradients, tolerance: float | None, threshold: float | None = None
+) -> list[Oracle]:
+    """One for each gate, and one for the threshold. A lone gate is held against a zero."""
+    sums = list(gradients.on(state.wires))
+    if threshold or len(sums) == 1:
+        sums.append(PauliSum((), (), (1 - _THRESHOLD_SLACK) * (threshold or 0)))
+    end = max(tolerance or 0, threshold or 0, *(each.norm for each in sums)) or 1.0
+    return [state.oracle.with_observable(each, (-end, end)) for each in sums]
+
+
+class GateSelection(Selection):
+    """The race among the arms that `arms_of` gave for `count` gates.
+
+    Args:
+        leeway: In place of a `tolerance`: its share of the largest gradient, and its least size.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        count: int,
+        delta: float,
+        method: str | Identifier,
+        tolerance: float | None = None,
+        threshold: float | None = None,
+        leeway: tuple[float, float] = (_RELATIVE, 0.0),
+    ) -> None:
+        self._count, self._tolerance, self._threshold = count, tolerance, threshold
+        span, most = setup.arm_set.span, tolerance or math.inf
+        least = tolerance or min(max(leeway[1], _FINEST * span), span / 2)
+        if threshold:
+            least = min(most, _THRESHOLD_SLACK * threshold)
+            setup.arm_set.precision(
+                f"{_THRESHOLD_SLACK} times the threshold", _THRESHOLD_SLACK * threshold
+            )
+        super().__init__(setup, 1, delta, method, "auto", least)
+        rule = GoodEnough(least / span, relative=leeway[0], most=most / span)
+        self.goal = replace(self.goal, tolerance=rule)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"largest tolerance": self._tolerance}
+
+    def result(self, session: Session) -> OperatorChoice:
+        return _choice(super().result(session), self._count, self._threshold)
 
 
 def _choice(found: Identification, count: int, threshold: float | None) -> OperatorChoice:

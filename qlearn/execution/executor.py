@@ -147,6 +147,10 @@ class Executor:
         # For a mixture, that of a typical draw.
         return self._billing.batches(points.drawn(requests, self._weights, 0))[0].spending.cost
 
+    def room_for(self, requests: Sequence[Request]) -> Spending:
+        """The room that the limits must have for this batch."""
+        return _most(self._billing.batches(requests)[0])
+
     def affordable(self, requests: Sequence[Request]) -> list[Request]:
         if not self.is_priced:
             return _within_budget(requests, self.remaining)

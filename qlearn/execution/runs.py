@@ -5,7 +5,7 @@ import json
 import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
@@ -33,23 +33,35 @@ JOURNAL_FOLDER = "qlearn-journals"
 
 @dataclass
 class Steps:
-    """One journal for a run of several calls. Give it to each as its `journal`, then `end_step`."""
+    """One journal for a run of several calls. Give it to each as its `journal`, then `end_step`.
+
+    The file stays open from one call to the next, until `close`.
+    """
 
     #: The user's, or else the default one once a step has needed it.
     path: JournalPath = None
     number: int = 0
     #: What an earlier process gave `end_step` for the step that has just run.
     kept: Line | None = None
+    journal: Journal | None = None
 
-    def end_step(self, values: Line, is_last: bool = False) -> None:
-        """`values` are what the next step rests on, and could not be found again for free."""
-        if self.path is not None and self.kept is None:
-            with closing(Journal(Path(self.path), {})) as journal:
-                journal.keep(values)
-                if is_last:
-                    journal.finish()
-        self.number += self.path is not None
-        self.kept = None
+    def end_step(self, values: Line) -> Line:
+        """`values` are what the next step rests on. Those of an earlier process prevail."""
+        kept, self.kept = self.kept, None
+        if self.journal:
+            if kept is None:
+                self.journal.keep(values)
+            self.number += 1
+        return values if kept is None else kept
+
+    def finish(self) -> None:
+        if self.journal:
+            self.journal.finish()
+
+    def close(self) -> None:
+        if self.journal:
+            self.journal.close()
+        self.journal = None
 
 
 @dataclass
@@ -122,7 +134,8 @@ def open_run(
         is_ideal = all(target.ideal for target in distinct)
         placement = Placement(None if is_ideal else placed, None if is_ideal else identities)
         journal, step = _open_journal(given, header, placement)
-        stack.callback(journal.close)
+        if not isinstance(given, Steps):
+            stack.callback(journal.close)
         run = OpenRun(journal.steps[step].header, header["method"], journal, step)
         try:
             yield run
@@ -147,7 +160,9 @@ def _open_journal(given: Any, header: Line, placement: "Placement") -> tuple[Jou
         raise InputError(f"journal must be a file's path, not {steps.path!r}.")
     run = header["run"] | placement.settings | ({"steps": True} if steps is given else {})
     header = json.loads(to_json(header | {"run": run, "qubits": placement.chosen()}))
-    if steps.path is None:
+    if steps.journal:
+        journal = steps.journal
+    elif steps.path is None:
         journal = _unfinished(header, placement)
     else:
         journal = Journal(Path(steps.path), header)
@@ -166,7 +181,7 @@ def _open_journal(given: Any, header: Line, placement: "Placement") -> tuple[Jou
     step.header["run"] = header["run"]
     step.header.pop("unrecorded", None)
     placement.follow(step.header)
-    steps.path, steps.kept = journal.path, step.kept
+    steps.path, steps.kept, steps.journal = journal.path, step.kept, journal
     return journal, steps.number
 
 

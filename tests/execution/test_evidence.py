@@ -132,18 +132,20 @@ def test_the_steps_of_an_optimizer_share_a_journal_and_none_is_repeated():
         for _ in range(steps):
             circuit, energy, _ = optimizer.step_and_cost(circuit, pool)
             energies.append(energy)
-        return optimizer.selections, energies
+        return optimizer, energies
 
     first, energies = optimise(2)
     before = Path("j").read_bytes()
     again, later_energies = optimise(3)
     # The energies and the angles come from unseeded shots, so only the journal can repeat them.
     assert later_energies[:2] == energies
-    assert [each.replayed_queries for each in again] == [*(each.queries for each in first), 0]
+    replayed = [each.replayed_queries for each in again.selections]
+    assert replayed == [*(each.queries for each in first.selections), 0]
     assert Path("j").read_bytes().startswith(before)
     journal = qlearn.load_journal("j")
-    assert journal.queries == sum(each.queries for each in again)
-    assert {job.step for job in journal.jobs} == {0, 1, 2}
+    assert journal.queries == again.queries
+    # Each step selects, measures the energy and trains.
+    assert {job.step for job in journal.jobs} == set(range(9))
 
 
 def test_the_command_lists_a_journals_jobs(cli):
