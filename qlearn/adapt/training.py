@@ -1,6 +1,8 @@
 """One angle of a circuit, moved to where the energy is least."""
 
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from qlearn.adapt.generators import Action
 from qlearn.adapt.pool import angle_of, at_angle
 from qlearn.adapt.stages import Stages
 from qlearn.base.angles import Floats
+from qlearn.base.errors import OutOfBudgetError
 from qlearn.methods import loop
 from qlearn.methods.curves import Curve, CurveFit, Minimum
 from qlearn.methods.registry import NamedMethod
@@ -72,7 +75,9 @@ class Trainer(NamedTuple):
 def _fitted(curve: Curve, aim: Aim, session: Session) -> Minimum:
     span, arms = session.setup.arm_set.span, session.arms_with_progress
     fit = CurveFit(arms, curve, aim.loss / span, aim.slope_error / span)
-    *_, last = loop.run(fit, arms, resumes=True)
-    session.ran_out = last.status == "out-of-budget"
+    # A journal's step that has ended buys no more, even under a larger limit.
+    with suppress(OutOfBudgetError):
+        deque(loop.run(fit, arms, resumes=True), maxlen=0)
+    session.ran_out = fit.standing().status is None
     shift, gain, curvature = fit.minimum()
     return Minimum(shift, span * gain, span * curvature)

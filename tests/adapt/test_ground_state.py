@@ -97,7 +97,9 @@ def test_every_shot_on_a_noisy_device_is_counted():
 
     options = {"shortcut": False, "seed": 1, "delta": SURE, "tariff": qlearn.Tariff(5, 0.01)}
     with qml.Tracker(device) as tracker:
-        result = ground_state(circuit, qml.Z(0), [qml.RY(0.0, 0)], 0.05, max_steps=1, **options)
+        result = ground_state(
+            circuit, qml.Z(0), POOL[:1], 0.05, "auto", device, max_steps=1, **options
+        )
     assert (tracker.totals["shots"], result.status) == (result.shots, "max-steps")
     assert result.cost == pytest.approx(5 * result.jobs + 0.01 * result.shots)
     # Each of the two gates shrinks the Bloch vector by a fifth.
