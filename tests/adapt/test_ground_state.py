@@ -1,6 +1,7 @@
 import json
 import math
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pennylane as qml
@@ -158,7 +159,7 @@ def test_a_run_that_ran_out_goes_on_under_a_larger_limit_and_then_buys_nothing()
     assert (later.status, later.replayed_queries) == ("converged", first.queries)
     assert later.interval[0] <= energy_of(later.gates) <= later.interval[1]
     assert (again.interval, again.replayed_queries) == (later.interval, later.queries)
-    assert JournalState.read(qlearn.load_journal("j").path).finished
+    assert JournalState.read(Path("j")).finished
     with pytest.raises(qlearn.InputError, match="other hamiltonian"):
         ground_state(start, ENERGY + 1, POOL, 0.05, journal="j", delta=SURE, **PLAIN)
 
