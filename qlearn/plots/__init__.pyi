@@ -1,3 +1,4 @@
+from .adapt import plot_ground_state as plot_ground_state
 from .budget import plot_best_guess as plot_best_guess
 from .intervals import plot_estimate as plot_estimate
 from .intervals import plot_threshold as plot_threshold

@@ -23,7 +23,7 @@ def plot_ground_state(result: "GroundState", ax: Axes | None = None) -> Axes:
         The axes.
 
     >>> result = qlearn.adapt.ground_state(qml.H(0), qml.Z(0), [qml.RY(0.0, 0)], 0.02, seed=1)
-    >>> ax = result.plot()
+    >>> ax = qlearn.plots.plot_ground_state(result)
     """
     title = (
         f"{result.status}: {counted(len(result.gates), 'gate')}, {counted(result.shots, 'shot')}"
