@@ -18,6 +18,7 @@ from pennylane.pauli import PauliSentence
 from qlearn.arms.sources import Mixture, Sampler
 from qlearn.base import checks
 from qlearn.base.angles import Floats
+from qlearn.base.bands import table_of
 from qlearn.base.errors import InputError
 from qlearn.base.gradients import is_traced
 from qlearn.base.io.tables import read_text
@@ -460,7 +461,7 @@ def _values(
     total = observables.pauli_sum(terms, labels)
     if _is_encoded(terms, read):
         return total, None
-    table = observables.diagonal(total, plain.measured)
+    table = table_of(total, plain.measured).values
     is_long = len(total.words) > _MOST_DIAGONAL_TERMS
     return RewardTable(plain.measured, table) if is_long else total, table
 
@@ -492,7 +493,7 @@ def _as_function(terms: Any, read: list[Any]) -> Callable[[Any], float]:
     """An observable on classical bits, as a function of the tuple of those in `read`."""
     _check_diagonal(terms)
     observables.check_wires(list(terms.wires), read)
-    table = observables.diagonal(observables.pauli_sum(terms, read), tuple(range(len(read))))
+    table = table_of(observables.pauli_sum(terms, read), tuple(range(len(read)))).values
     return lambda bits: table[int("".join(map(str, bits)), 2)]
 
 

@@ -14,8 +14,10 @@ from pennylane.tape import QuantumScript
 from qlearn.arms.oracle import Oracle
 from qlearn.arms.oracle_arms import OracleArm
 from qlearn.arms.tapes import counted
+from qlearn.backends.arm import Arm
 from qlearn.backends.simulator import Simulator, States, expectation
 from qlearn.base.angles import Floats
+from qlearn.base.bands import Band, InBand
 from qlearn.base.measurements import Amplified, Counts, Measurement
 from qlearn.base.rewards import PauliSum, Rotated
 from qlearn.circuits.block_encoding import added_gates
@@ -31,9 +33,17 @@ class RewardArm(OracleArm):
         super().__init__(oracle)
         self.scale, self.states = scale, states
         self._originals: dict[Rotated, Original] = {}
+        self._bands: dict[Band, RewardArm] = {}
 
     def on_scale(self, scale: tuple[float, float]) -> "RewardArm":
         return type(self)(self.oracle, scale, self.states)
+
+    def band(self, shot: InBand) -> Arm:
+        if self.oracle.rewards is None:
+            return super().band(shot)
+        if shot.band not in self._bands:
+            self._bands[shot.band] = self.on_scale(shot.scale(self.oracle.rewards))
+        return self._bands[shot.band]
 
     def fingerprint(self) -> str:
         return super().fingerprint() + hashlib.sha256(self._written_reward()).hexdigest()
@@ -41,6 +51,8 @@ class RewardArm(OracleArm):
     @qml.QueuingManager.stop_recording()
     def tape(self, measurement: Measurement, shots: int, matrices: bool) -> QuantumScript:
         plain = self.oracle.plain
+        if isinstance(measurement, InBand):
+            return self.band(measurement).tape(measurement.shot, shots, matrices)
         if not self._is_plain(measurement):
             return super().tape(measurement, shots, matrices)
         if not isinstance(measurement, Rotated):
@@ -101,7 +113,8 @@ class RewardArm(OracleArm):
 
     def _mean(self, simulator: Simulator) -> float:
         law = self.reading_law(Rotated((), self.oracle.plain.measured), simulator)
-        return float(law @ np.asarray(self.oracle.rewards))
+        # A band's scale is narrower than the range, and its flag is then certain past either end.
+        return float(law @ np.clip(np.asarray(self.oracle.rewards), *self.scale))
 
     def _written_reward(self) -> bytes:
         return self.chances.round(12).tobytes()

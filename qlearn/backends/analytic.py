@@ -9,6 +9,7 @@ import numpy as np
 from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
 from qlearn.base.angles import Floats
+from qlearn.base.bands import InBand
 from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
 from qlearn.base.rewards import Rotated
 
@@ -63,11 +64,16 @@ class AnalyticBackend(Backend):
             return self._arms[arm].ideal_outcomes(measurement, shots, self._rng)
         if isinstance(measurement, Rotated):
             law = self._arms[arm].reading_law(measurement)
+        elif isinstance(measurement, InBand):
+            law = measurement.law(self._band_angle(arm, measurement))
         else:
             law = measurement.law(self._angles[arm])
         counts = self._rng.multinomial(shots, law / law.sum())
         seen = np.flatnonzero(counts)
         return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
+
+    def _band_angle(self, arm: int, shot: InBand) -> float:
+        return float(self._arms[arm].band(shot).angle())
 
 
 def exact_search(marked: np.ndarray, steps: int, rng: np.random.Generator) -> int:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qlearn.base.angles import Floats
+from qlearn.base.bands import InBand
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement
 from qlearn.base.rewards import Rotated
@@ -69,6 +70,10 @@ class Arm(ABC):
     def reading_law(self, reading: Rotated, simulator: "Simulator | None" = None) -> Floats:
         """The distribution of a plain run in another basis, which θ does not tell."""
         raise InputError(f"Only an arm with a reward can be given {reading}.")
+
+    def band(self, shot: InBand) -> "Arm":
+        """The band of its reward that the shot measures, as an arm of its own."""
+        raise InputError(f"Only an arm with a reward for each reading can be given {shot}.")
 
     def ideal_outcomes(self, shot: AtPoint, shots: int, rng: np.random.Generator) -> Counts:
         """A mixture's, drawn from the closed form of one point."""

@@ -10,6 +10,7 @@ from qlearn.backends.drivers.target import Target
 from qlearn.backends.memory import most_wires, too_wide
 from qlearn.backends.simulator import law_of
 from qlearn.base.angles import Floats
+from qlearn.base.bands import InBand
 from qlearn.base.measurements import Amplified, AtPoint, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
 from qlearn.base.search import Search
@@ -60,7 +61,7 @@ class PlacedArms:
     def has_image(self, arm: int, measurement: Measurement) -> bool:
         """Whether the shortcut can run it on the oracle's one-qubit image."""
         target = self.targets[arm]
-        is_in_plane = type(measurement) in (Amplified, Fringe, Qpe, Tapered, Search)
+        is_in_plane = type(measurement) in (Amplified, Fringe, InBand, Qpe, Tapered, Search)
         is_in_plane &= not self.arms[arm].needs
         return self.shortcut and is_in_plane and target.ideal and target.tells_laws
 

@@ -25,6 +25,7 @@ from qlearn.backends.drivers.target import Target, resolve
 from qlearn.backends.placed_arms import PlacedArms
 from qlearn.backends.simulator import Cache, Simulator, law_of
 from qlearn.base.angles import Floats
+from qlearn.base.bands import InBand
 from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.rewards import Rotated
 from qlearn.base.search import Search
@@ -153,13 +154,19 @@ class ShortcutBackend(DeviceBackend):
         if not self._placed.has_image(arm, measurement):
             task = self._placed.task(Request(arm, measurement))
             return law_of(task, target)
-        if isinstance(measurement, Qpe | Tapered) and measurement.extra_wires <= _WIDEST_REGISTER:
-            return self._for_images(arm).run(phase_estimation_image(self._angle(arm), measurement))
+        if isinstance(measurement, InBand):
+            angle = self._placed.arms[arm].band(measurement).angle(Simulator(target))
+            return self._image_law(arm, measurement.shot, angle)
         if isinstance(measurement, Search):
             # It keeps each arm in its own plane. The single arms come before this one.
             law = measurement.law(np.array([self._angle(single) for single in range(arm)]))
-        else:
-            law = measurement.law(self._angle(arm))
+            return law / law.sum()
+        return self._image_law(arm, measurement, self._angle(arm))
+
+    def _image_law(self, arm: int, shot: Measurement, angle: float) -> Floats:
+        if isinstance(shot, Qpe | Tapered) and shot.extra_wires <= _WIDEST_REGISTER:
+            return self._for_images(arm).run(phase_estimation_image(angle, shot))
+        law = shot.law(angle)
         return law / law.sum()
 
     def _draw(self, circuit: Request, law: Floats) -> Counts:

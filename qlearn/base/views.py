@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from qlearn.base.angles import RIGHT_ANGLE, Floats
+from qlearn.base.bands import InBand
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, Counts, Fringe, Measurement, Qpe, Request, Tapered
 from qlearn.base.protocols import Arms, Job
@@ -177,6 +178,8 @@ class _LowThreshold(Threshold):
 def _mirrored(measurement: Measurement) -> Measurement:
     if isinstance(measurement, Search):
         return replace(measurement, threshold=_LowThreshold(**vars(measurement.threshold)))
+    if isinstance(measurement, InBand):
+        return measurement.mirrored()
     if isinstance(measurement, Fringe):
         return replace(measurement, shift=-measurement.shift)
     if isinstance(measurement, Amplified | Qpe | Rotated | Tapered):
@@ -191,7 +194,7 @@ def mirrored_counts(measurement: Measurement, counts: Counts) -> Counts:
     """Counts with the law that the measurement has at the angle π/2 − θ."""
     if isinstance(measurement, Amplified) and measurement.queries % 2:
         return {1 - outcome: count for outcome, count in counts.items()}
-    if isinstance(measurement, Qpe | Tapered):
+    if isinstance(measurement, InBand | Qpe | Tapered):
         # The eigenphases ±2θ become π ∓ 2θ, which is half a turn of the phase register.
         half = 2 ** (measurement.extra_wires - 1)
         return {outcome ^ half: count for outcome, count in counts.items()}

@@ -206,15 +206,6 @@ def _real_coefficients(sentence: PauliSentence) -> Floats:
     return values.real
 
 
-def diagonal(observable: PauliSum, read: Sequence[int]) -> Floats:
-    """The value of a diagonal observable for each reading of the wires `read`."""
-    values = np.zeros([2] * len(read))
-    for word, coefficient in zip(observable.words, observable.coefficients, strict=True):
-        values[tuple(int(word[wire] == "Z") for wire in read)] = coefficient
-    # The Walsh–Hadamard transform is Fourier's on axes of length 2.
-    return np.asarray(np.fft.fftn(values).real.ravel() + observable.constant)
-
-
 def product(first: PauliSentence, second: PauliSentence) -> PauliSentence:
     _check_size(len(first) * len(second))
     return first @ second

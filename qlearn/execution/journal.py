@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from qlearn.base import upgrades
+from qlearn.base.bands import InBand
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import AppendLog, read_log, to_json
 from qlearn.base.measurements import (
@@ -278,6 +279,8 @@ def _restored(form: Line, depth: int) -> Measurement:
             return Fringe(**settings)
         case "Rotated":
             return Rotated.restored(**settings)
+        case "InBand":
+            return InBand.restored(**settings)
         case "AtPoint":
             settings["measurement"] = _restored(form["measurement"], depth)
             return AtPoint(**settings)

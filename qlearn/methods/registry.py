@@ -66,6 +66,7 @@ class Family(NamedTuple):
 
 ESTIMATORS = Family(
     {
+        "bands": ("bands.estimate:estimate", "none"),
         "classical": ("classical:PlainEstimate", "any"),
         "decay": ("classical:PlainEstimate", "any"),
         "shallow": ("amplified.estimate:ShallowEstimate", "none"),

@@ -17,6 +17,8 @@ from qlearn.base.progress import Progress
 from qlearn.base.protocols import Arms, Estimator, Interval
 from qlearn.methods import loop
 from qlearn.methods.amplified.estimate import ShallowEstimate
+from qlearn.methods.bands import estimate as bands
+from qlearn.methods.bands.interval import WHOLE, BandedInterval, Shot, have_bands, longest
 from qlearn.methods.classical import PlainEstimate, shots_for
 from qlearn.methods.papers.phase_estimation import tapered_plan, tapered_price
 from qlearn.methods.registry import NamedMethod
@@ -75,9 +77,9 @@ def estimate(
             0.01. With `relative` it is the error that will do for a mean near zero, by default a
             millionth of the range, or `relative` × a hundredth of it if rewards have both signs.
         relative: The largest error as a share of the mean's size, such as 0.1 for ±10%.
-        method: "tapered", "qpe", "shallow", "decay", "classical", or your own function. "auto" is
-            the cheapest that the device can run and its noise allows: by the tariff, if there
-            is one, and else in queries.
+        method: "tapered", "bands", "qpe", "shallow", "decay", "classical", or your own function.
+            "auto" is the cheapest that the device can run and its noise allows: by the tariff, if
+            there is one, and else in queries.
         budget: The most queries to spend. "tapered" and "qpe" are refused if they need more. The
             others stop there, with a wider interval.
 
@@ -134,10 +136,14 @@ class Estimation(Question[Estimate]):
             self._default(self._cheapest_name(chosen.name)) if chosen.is_default else chosen
         )
         self._answered_by = self.method
-        if relative and self.method.function not in (PlainEstimate, ShallowEstimate):
+        if relative and self.method.function not in (
+            PlainEstimate,
+            ShallowEstimate,
+            bands.estimate,
+        ):
             raise InputError(
                 f"The method {self.method.name!r} needs its precision in advance. For a relative "
-                "error use 'auto', 'shallow' or 'classical'."
+                "error use 'auto', 'bands', 'shallow' or 'classical'."
             )
 
     @property
@@ -227,16 +233,18 @@ class Estimation(Question[Estimate]):
             return "classical"
         if self._relative and not (setup.rewards and setup.rewards.is_encoded):
             # The mean may be tiny, and then plain runs cost without limit.
-            return name
+            return "bands" if not setup.allowance.tariffs and self._may_cut() else name
         if is_open or setup.allowance.tariffs:
             name = self._by_price(0.5)
+        if name == "tapered" and self._may_cut():
+            return "bands"
         return _PILOTED if name == "tapered" and self._is_worth_a_pilot() else name
 
     def _reader_of(self, begun_by: str | None) -> str | None:
         """The method that can use a journal's outcomes, where the default may not."""
-        if begun_by in (_PILOTED, "shallow", "tapered") and self.setup.noise == "none":
+        if begun_by in (_PILOTED, "bands", "shallow", "tapered") and self.setup.noise == "none":
             return begun_by
-        is_tapered = self.method.name in (_PILOTED, "tapered")
+        is_tapered = self.method.name in (_PILOTED, "bands", "tapered")
         if is_tapered and begun_by in ("classical", "decay"):
             return "classical" if self.setup.rewards else "shallow"
         return None
@@ -244,6 +252,16 @@ class Estimation(Question[Estimate]):
     def _may_taper(self) -> bool:
         shot = Tapered(tapered_plan(self.epsilon, self.delta)[0], self.epsilon)
         return not self.setup.targets or self.setup.placed.runs_readily(0, shot)
+
+    def _may_cut(self) -> bool:
+        """Whether the reward has bands, and the device runs any shot that they may need."""
+        setup, arms = self.setup, for_prices(self.setup)
+        if not have_bands(arms, self.delta):
+            return False
+        shot = longest([Shot(WHOLE, self.epsilon, self.delta)])
+        is_ready = not setup.targets or setup.placed.runs_readily(0, shot)
+        is_open = BandedInterval(arms, 0, self.delta).half_width > self.epsilon
+        return is_open and is_ready and arms.allows(0, shot)
 
     def _pilot(self, arms: Arms) -> list[Request]:
         """Its size follows no limit, so that a journal can go on under new ones."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -76,6 +77,7 @@ class Selection(Question[Identification]):
         self.setup = setup
         self.method, inner = _choose_identifier(method, estimator, setup)
         self.goal = Goal(*checked, partial(loop.intervals, inner.function))
+        self._may_taper = estimator == "auto" and self.method.name.endswith("(bands)")
         self._needs_both_signs = needs_both_signs(self.method, setup)
 
     @property
@@ -104,7 +106,13 @@ class Selection(Question[Identification]):
                 return
 
     def result(self, session: Session) -> Identification:
-        ranking, standings = session.setup.ranking, self.standings(session.arms, session.rng)
+        rng, tapered = session.rng, self.method.name.replace("(bands)", "(tapered)")
+        if self._may_taper and session.begun_by == tapered:
+            # Only that estimator can use the journal's shots.
+            estimator = partial(loop.intervals, choose_estimator("tapered", self.setup).function)
+            self.goal = replace(self.goal, estimator=estimator)
+            self.method, rng = self.method._replace(name=tapered), session.rng_of(tapered)
+        ranking, standings = session.setup.ranking, self.standings(session.arms, rng)
         history = History(ranking, session.setup.allowance.unit is not None)
         standing = follow(standings, history, session, self.goal)
         report = session.report(self.method, standing.notes)
@@ -200,6 +208,8 @@ def _choose_identifier(
         default = "hybrid" if can_amplify(setup) else "paired"
     chosen = IDENTIFIERS.choose(method, default, setup.noise)
     inner = choose_estimator(estimator, setup)
+    if inner.is_default and inner.name == "tapered" and setup.rewards:
+        inner = inner if setup.rewards.is_encoded else choose_estimator("bands", setup)
     if chosen.noise_tolerance is None and not callable(method):
         chosen = NamedMethod(
             f"{chosen.name} ({inner.name})", chosen.function, inner.noise_tolerance

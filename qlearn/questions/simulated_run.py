@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from qlearn.backends.analytic import AnalyticBackend
 from qlearn.backends.backend import JobRules
 from qlearn.base.angles import Floats, angle_of, mean_of
+from qlearn.base.bands import InBand
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
 from qlearn.base.protocols import Arms
@@ -18,6 +19,9 @@ from qlearn.base.views import ArmsView
 from qlearn.execution.executor import Executor
 from qlearn.execution.ledger import Ledger
 from qlearn.questions.session import Setup
+
+if TYPE_CHECKING:
+    from qlearn.arms.reward_arms import RewardArm
 
 #: Spends through the handle, and raises `OutOfBudgetError` if a limit ends it early.
 Procedure = Callable[[Arms, np.random.Generator], Any]
@@ -136,6 +140,13 @@ class _ClosedForms(AnalyticBackend):
         drawn = self._rng.bytes(size * shots)
         starts = range(0, len(drawn), size)
         return Counter(int.from_bytes(drawn[at : at + size]) >> -bits % 8 for at in starts)
+
+    def _band_angle(self, arm: int, shot: InBand) -> float:
+        # A band is a share of the arm's own range, so it moves with a made-up mean.
+        if self._real_readings:
+            return super()._band_angle(arm, shot)
+        chances = cast("RewardArm", self._arms[arm].band(shot)).chances
+        return float(angle_of(chances[0] if self.one_reading else chances.mean()))
 
     def _made_up_mean(self, reward: PauliSum | RewardTable) -> float:
         if isinstance(reward, PauliSum):
