@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ENDINGS = {
-    "converged": "further gates no longer lowered the energy by much against epsilon",
+    "converged": "further gates promise less than half of epsilon",
     "max-steps": "the energy was still falling. Raise max_steps",
     "out-of-budget": "the energy was still falling. Raise max_cost or budget",
 }
@@ -34,7 +34,7 @@ class AdaptStep:
     Example:
         >>> result = qlearn.adapt.ground_state(qml.H(0), qml.Z(0), [qml.RY(0.0, 0)], 0.02, seed=1)
         >>> [step.gate is not None for step in result.steps], round(result.steps[0].gain)
-        ([True, False, False], 1)
+        ([True, False], 1)
     """
 
     choice: OperatorChoice = field(repr=False)
@@ -58,7 +58,7 @@ class GroundState(Run):
         steps: An `AdaptStep` for each selection that ended with a choice.
         status: "converged", "max-steps", or "out-of-budget" if a limit ended the search or left the
             interval wider than ±`epsilon`.
-        converged: Whether the search ended because further gates gained little.
+        converged: Whether the search ended because further gates promised little.
         epsilon, delta: As they were asked for.
         queries_by_stage: The queries of "selection", of "training" and of the last "energy".
 

@@ -33,15 +33,18 @@ from qlearn.questions.options import JournalPath, Options, TariffLike
 from qlearn.questions.simulated_run import for_prices
 
 # The guarantee depends on none of these.
-# The run ends when this share of its steps, and at least so many, have together gained under ε/2.
-_LAST_SHARE, _LAST_STEPS = 0.2, 2
+# A gain is negligible below this share of ε. Small gains add up, so after so many gates the share
+# falls in proportion to their number.
+_NEGLIGIBLE, _FEW_GATES = 0.25, 10
+# The run also ends when so many steps in a row have gained nothing.
+_IDLE_STEPS = 3
 # A choice may trail the largest gradient by this share of it, or by a gradient that is worth so
 # many negligible gains. The race's estimates are about five times as sharp as its proof.
 _RELATIVE, _MISSED_GAINS = 0.25, 2.0
 # A trained angle may cost this share of a negligible gain.
 _LOSS = 0.1
 # Training all angles again is expected to gain at least this share of what new gates have since.
-_LEAST_RETURN = 0.03
+_LEAST_RETURN = 0.015
 # Selections may go on until this share of a limit is spent, and training until this one.
 _SELECTING, _TRAINING = 0.7, 0.75
 # The least that is kept for the last energy: so many jobs, with so many shots in each circuit.
@@ -75,8 +78,8 @@ def ground_state(
     """Run ADAPT-VQE from shots, and end with a confidence interval for the energy.
 
     Each step adds the gate of about the largest gradient, and trains its angle. Earlier angles are
-    trained again when that promises more than a new gate. The search ends once the last fifth of
-    its steps, and at least two, have together lowered the energy by less than `epsilon`/2.
+    trained again when that promises more than a new gate. The search ends with a step at which the
+    gradients of the whole pool promise less than `epsilon`/2, and training gains less than that.
 
     Args:
         circuit: Prepares the first state, in any form that `Oracle` takes.
@@ -162,8 +165,7 @@ class _Search:
         self._selections = 0
         #: For each step: its choice, its gate's place in `_gates`, its gain and the shots so far.
         self._steps: list[tuple[OperatorChoice, int | None, float, int]] = []
-        #: Those of the steps that no limit cut short.
-        self._gains: list[float] = []
+        self._has_converged, self._idle_steps = False, 0
         # What new gates have gained since all angles were trained, and what that then returned.
         self._new_gains, self._return = 0.0, 1.0
 
@@ -214,10 +216,10 @@ class _Search:
         stages, gates = self._stages, self._gates
         selecting, training = self._limits()
         choice = self._choice(selecting)
-        place = stages.keep({"gate": None if stages.cut else choice.arm})["gate"]
-        if place is None:
+        kept = stages.keep({"gate": choice.arm, "squares": _clear_squares(choice)})
+        if stages.cut:
             return
-        gates.append(self._pool[place])
+        gates.append(self._pool[kept["gate"]])
         _, gain, curvature = self._trainer.train(gates, len(gates) - 1, self._aim, training)
         if gain:
             self._curvatures += [curvature] * (curvature > 0)
@@ -225,7 +227,12 @@ class _Search:
             gates.pop()
         whole = gain + self._retrained(gain, training)
         self._steps.append((choice, len(gates) - 1 if gain else None, whole, stages.total("shots")))
-        self._gains += [whole] * (not stages.cut)
+        if not stages.cut:
+            self._idle_steps = 0 if whole else self._idle_steps + 1
+            # The gradients promise Σ g²/2h.
+            is_flat = kept["squares"] <= self._epsilon * self._curvature
+            is_done = is_flat and whole < self._epsilon / 2
+            self._has_converged = is_done or self._idle_steps == _IDLE_STEPS
 
     def _choice(self, limits: Floats) -> OperatorChoice:
         # These shares add up to 1 over all k.
@@ -242,7 +249,7 @@ class _Search:
         """Train all angles in turn, for as long as that promises more than a new gate."""
         gates, stages, total = self._gates, self._stages, 0.0
         self._new_gains += new_gain
-        worthwhile = max(new_gain, self._epsilon / 4)
+        worthwhile = max(new_gain, _NEGLIGIBLE * self._epsilon)
         if len(gates) < 2 or self._return * self._new_gains <= worthwhile:
             return 0.0
         gain = math.inf
@@ -277,18 +284,8 @@ class _Search:
         )
 
     @property
-    def _last_steps(self) -> int:
-        return max(int(_LAST_SHARE * len(self._gains)), _LAST_STEPS)
-
-    @property
-    def _has_converged(self) -> bool:
-        last = self._gains[-self._last_steps :]
-        return len(last) >= _LAST_STEPS and sum(last) < self._epsilon / 2
-
-    @property
     def _negligible(self) -> float:
-        """The gain of each step, at which the run would end."""
-        return self._epsilon / 2 / self._last_steps
+        return _NEGLIGIBLE * self._epsilon / max(len(self._gates) / _FEW_GATES, 1)
 
     @property
     def _curvature(self) -> float:
@@ -300,3 +297,13 @@ class _Search:
         """A flat curve is measured as if it had a quarter of the usual curvature."""
         loss = _LOSS * self._negligible
         return Aim(loss, math.sqrt(loss * (self._curvature or self._epsilon) / 2))
+
+
+def _clear_squares(choice: OperatorChoice) -> float:
+    """Σ g² over the gradients that stand out of their noise, of which a pool has much.
+
+    A quarter of a race's interval is about three standard errors.
+    """
+    gradients = np.array(list(choice.estimates.values()))
+    is_clear = np.abs(gradients) > np.ptp(list(choice.intervals.values()), axis=1) / 4
+    return float(gradients[is_clear] @ gradients[is_clear])
