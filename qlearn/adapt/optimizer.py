@@ -17,7 +17,7 @@ from qlearn.adapt.gradients import Gradients
 from qlearn.adapt.pool import at_angle, checked_pool, has_one_angle, without_matrix
 from qlearn.adapt.selection import GateSelection, OperatorChoice, arms_of, positive
 from qlearn.adapt.stages import Stages
-from qlearn.adapt.training import Aim, Trainer
+from qlearn.adapt.training import Trainer
 from qlearn.arms.arm_set import FINEST_PRECISION
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
@@ -25,6 +25,7 @@ from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.circuits.observables import hermitian_sentence
 from qlearn.circuits.recording import record
+from qlearn.methods.curves import Aim
 from qlearn.methods.paired.grouping import terms_of
 from qlearn.questions.estimate import Estimation
 from qlearn.questions.options import JournalPath, Options, TariffLike
@@ -154,8 +155,8 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
             gates = [at_angle(pool[place], 0.0) if params_zero else pool[place]]
             # A gradient of exactly 0 is the guess of a selection that could run nothing.
             if error := max(_OF_THRESHOLD * (self._bounds[1] or 0), _OF_GRADIENT * gradient):
-                aim = Aim(0.0, error, self.param_steps)
-                Trainer(ansatz, energy, stages).train(gates, 0, aim, self._limits)
+                trainer = Trainer(ansatz, energy, stages, self.param_steps)
+                trainer.train(gates, 0, Aim(0.0, error), self._limits)
         return extended(circuit, [without_matrix(gates[0])]), before, gradient
 
     @property

@@ -18,7 +18,7 @@ from qlearn.adapt.pool import at_angle, checked_pool, short_form
 from qlearn.adapt.results import AdaptStep, GroundState
 from qlearn.adapt.selection import GateSelection, OperatorChoice, arms_of
 from qlearn.adapt.stages import Stages
-from qlearn.adapt.training import Aim, Trainer
+from qlearn.adapt.training import Trainer
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
@@ -28,6 +28,7 @@ from qlearn.circuits.observables import hermitian_sentence
 from qlearn.execution.executor import Executor
 from qlearn.execution.runs import digest
 from qlearn.methods.classical import PlainEstimate
+from qlearn.methods.curves import Aim
 from qlearn.questions.estimate import Estimation
 from qlearn.questions.options import JournalPath, Options, TariffLike
 from qlearn.questions.simulated_run import for_prices
@@ -41,8 +42,9 @@ _IDLE_STEPS = 3
 # A choice may trail the largest gradient by this share of it, or by a gradient that is worth so
 # many negligible gains. The race's estimates are about five times as sharp as its proof.
 _RELATIVE, _MISSED_GAINS = 0.25, 2.0
-# A trained angle may cost this share of a negligible gain.
-_LOSS = 0.1
+# A trained angle may cost this share of a negligible gain. While the pool promises more, it may
+# cost only the second share of the gate's own promise, so that small gains are not lost in noise.
+_LOSS, _LOSS_OF_OWN = 0.1, 0.04
 # Training all angles again is expected to gain at least this share of what new gates have since.
 _LEAST_RETURN = 0.015
 # Selections may go on until this share of a limit is spent, and training until this one.
@@ -160,7 +162,7 @@ class _Search:
         # Until a gate is trained, h ≈ ω × the size of i[H, G], as it is for one qubit.
         sizes = [each.spread for each in self._gradients.on(self._ansatz.state().wires)]
         largest = int(np.argmax(sizes))
-        self._first_curvature = sizes[largest] * actions[largest].frequencies()[0] / 2
+        self._first_curvature = sizes[largest] * actions[largest].frequencies()[0] / 2 or epsilon
         self._curvatures: list[float] = []
         self._selections = 0
         #: For each step: its choice, its gate's place in `_gates`, its gain and the shots so far.
@@ -216,11 +218,17 @@ class _Search:
         stages, gates = self._stages, self._gates
         selecting, training = self._limits()
         choice = self._choice(selecting)
-        kept = stages.keep({"gate": choice.arm, "squares": _clear_squares(choice)})
+        # A gradient g promises a gain of g²/2h.
+        squares = np.array([choice.estimates[choice.arm] ** 2, _clear_squares(choice)])
+        own, of_pool = (squares / (2 * self._curvature)).tolist()
+        kept = stages.keep({"gate": choice.arm, "own": own, "pool": of_pool})
         if stages.cut:
             return
         gates.append(self._pool[kept["gate"]])
-        _, gain, curvature = self._trainer.train(gates, len(gates) - 1, self._aim, training)
+        is_flat, loss = kept["pool"] < self._epsilon / 2, _LOSS * self._negligible
+        if not is_flat:
+            loss = float(np.clip(_LOSS_OF_OWN * kept["own"], loss / 4, loss))
+        _, gain, curvature = self._trainer.train(gates, len(gates) - 1, self._aim(loss), training)
         if gain:
             self._curvatures += [curvature] * (curvature > 0)
         else:
@@ -229,8 +237,6 @@ class _Search:
         self._steps.append((choice, len(gates) - 1 if gain else None, whole, stages.total("shots")))
         if not stages.cut:
             self._idle_steps = 0 if whole else self._idle_steps + 1
-            # The gradients promise Σ g²/2h.
-            is_flat = kept["squares"] <= self._epsilon * self._curvature
             is_done = is_flat and whole < self._epsilon / 2
             self._has_converged = is_done or self._idle_steps == _IDLE_STEPS
 
@@ -252,11 +258,11 @@ class _Search:
         worthwhile = max(new_gain, _NEGLIGIBLE * self._epsilon)
         if len(gates) < 2 or self._return * self._new_gains <= worthwhile:
             return 0.0
-        gain = math.inf
+        gain, aim = math.inf, self._aim(_LOSS * self._negligible)._replace(gain=self._negligible)
         # Another round is expected to gain half as much as the last.
         while gain / 2 > worthwhile:
             fits = (at for at in range(len(gates)) if not stages.cut)
-            gain = sum(self._trainer.train(gates, at, self._aim, limits).gain for at in fits)
+            gain = sum(self._trainer.train(gates, at, aim, limits).gain for at in fits)
             total += gain
         self._new_gains, self._return = 0.0, max(total / self._new_gains, _LEAST_RETURN)
         return total
@@ -292,11 +298,9 @@ class _Search:
         """A low one among the gates', by which a gradient g is worth g²/2h."""
         return float(np.quantile(self._curvatures or [self._first_curvature], 0.25))
 
-    @property
-    def _aim(self) -> Aim:
+    def _aim(self, loss: float) -> Aim:
         """A flat curve is measured as if it had a quarter of the usual curvature."""
-        loss = _LOSS * self._negligible
-        return Aim(loss, math.sqrt(loss * (self._curvature or self._epsilon) / 2))
+        return Aim(loss, math.sqrt(loss * self._curvature / 2))
 
 
 def _clear_squares(choice: OperatorChoice) -> float:

@@ -16,32 +16,25 @@ from qlearn.adapt.stages import Stages
 from qlearn.base.angles import Floats
 from qlearn.base.errors import OutOfBudgetError
 from qlearn.methods import loop
-from qlearn.methods.curves import Curve, CurveFit, Minimum
+from qlearn.methods.curves import Aim, Curve, CurveFit, Minimum
 from qlearn.methods.registry import NamedMethod
 from qlearn.questions.session import Session
 
 _METHOD = NamedMethod("curve fit", CurveFit, "any", is_default=True)
 
 
-class Aim(NamedTuple):
-    """When a fit ends, in the units of the energy. See `CurveFit`."""
-
-    loss: float
-    slope_error: float
-    #: A curve that is not exact is fitted again while its minimum lies at an end, up to this often.
-    most_fits: int = 10
-
-
 class Trainer(NamedTuple):
     ansatz: Ansatz
     energy: PauliSentence
     stages: Stages
+    #: A curve that is not exact is fitted again while its minimum lies at an end, up to this often.
+    most_fits: int = 10
 
     def train(self, gates: list[Operator], place: int, aim: Aim, limits: Floats) -> Minimum:
         """Change the angle of `gates[place]`, and tell by how much and with what gain."""
         action, moved = Action(at_angle(gates[place], 0.0)), Minimum()
         energy = action.varying_part(self.energy) if place == len(gates) - 1 else self.energy
-        for _ in range(aim.most_fits):
+        for _ in range(self.most_fits):
             gate = gates[place]
             highest, harmonics = (action if action.is_linear else Action(gate)).frequencies()
             if not (highest and any(energy)):
@@ -74,7 +67,7 @@ class Trainer(NamedTuple):
 
 def _fitted(curve: Curve, aim: Aim, session: Session) -> Minimum:
     span, arms = session.setup.arm_set.span, session.arms_with_progress
-    fit = CurveFit(arms, curve, aim.loss / span, aim.slope_error / span)
+    fit = CurveFit(arms, curve, Aim(*(each / span for each in aim)))
     # A journal's step that has ended buys no more, even under a larger limit.
     with suppress(OutOfBudgetError):
         deque(loop.run(fit, arms, resumes=True), maxlen=0)

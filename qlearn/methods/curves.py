@@ -17,7 +17,9 @@ from qlearn.methods.paired.grouping import terms_of
 from qlearn.methods.paired.sizing import PriceList
 
 # The first job has this share of the shots that the prior calls for, and this many in each circuit.
-_PILOT, _PILOT_SHOTS = 0.1, 20
+_PILOT, _PILOT_SHOTS = 0.02, 20
+# A later job has at most this many times the shots before it, unless its fee is worth more.
+_GROWTH = 4
 # A job aims this far past the wanted variance, and no further job is sent to gain as little.
 _MARGIN = 1.15
 # A curve that is not exact is trusted this far each way, in radians of its highest frequency.
@@ -76,17 +78,24 @@ class Minimum(NamedTuple):
     curvature: float = 0.0
 
 
+class Aim(NamedTuple):
+    """A fit ends when it meets any of these. A slope s is worth s²/2h, for the curvature h."""
+
+    #: What the error in the slope at the minimum is expected to cost.
+    loss: float
+    #: That slope's standard error.
+    slope_error: float
+    #: What a move could gain, if the slope at the shift 0 were one standard error steeper.
+    gain: float = 0.0
+
+
 class CurveFit(Method):
-    """Its arms are one observable, at each node of `curve`.
+    """Its arms are one observable, at each node of `curve`."""
 
-    A slope that is off by s costs s²/2h of energy, where h is the curvature. The fit ends once that
-    is expected to be `loss`, or once the slope's standard error is `slope_error`.
-    """
-
-    def __init__(self, arms: Arms, curve: Curve, loss: float, slope_error: float) -> None:
+    def __init__(self, arms: Arms, curve: Curve, aim: Aim) -> None:
         assert arms.rewards
         self._arms, self._curve, self._prices = arms, curve, PriceList.of(arms)
-        self._loss, self._slope_error = loss, slope_error
+        self._aim = aim
         _, (coefficients,), self._groups = terms_of(arms.rewards.of([0]))
         # Each term counts in the first group that measures it.
         left, self._weights = coefficients.copy(), []
@@ -106,11 +115,9 @@ class CurveFit(Method):
             for node, place in np.argwhere(lacking).tolist()
         ]
         allocation = GroupShots(circuits, lacking[lacking > 0])
-        size = allocation.shots.sum()
-        if not self._shots.any():
-            # Where a job has a fee, the first one may as well be the last.
-            size = max(size, self._prices.least_size(*allocation.mix, size / _PILOT))
-        size = min(size, self._arms.max_shots / 2)
+        size, taken = allocation.shots.sum(), self._shots.sum()
+        worth_a_fee = self._prices.least_size(*allocation.mix, size if taken else size / _PILOT)
+        size = min(max(min(size, _GROWTH * taken or size), worth_a_fee), self._arms.max_shots / 2)
         return allocation.payable(math.ceil(size), self._arms, self._prices)
 
     def reads(self, request: Request) -> bool:
@@ -148,10 +155,13 @@ class CurveFit(Method):
     def _lacking(self) -> Floats:
         """Each circuit's further shots, in Neyman's shares for the slope at the minimum."""
         shift, _, curvature = self.minimum()
-        wanted = max(2 * self._loss * curvature, self._slope_error**2)
-        weights = np.abs(self._curve.weights(shift, 1))
-        is_precise = self._shots.all() and weights**2 @ self._errors <= _MARGIN * wanted
-        if is_precise or self._shots.sum() > self._arms.max_shots:
+        wanted = max(2 * self._aim.loss * curvature, self._aim.slope_error**2)
+        slope_weights = self._curve.weights(shift, 1)
+        weights, variance = np.abs(slope_weights), slope_weights**2 @ self._errors
+        steepest = abs(slope_weights @ self._energies) + math.sqrt(variance)
+        is_settled = not shift and steepest**2 < 2 * curvature * self._aim.gain
+        is_done = self._shots.all() and (is_settled or variance <= _MARGIN * wanted)
+        if is_done or self._shots.sum() > self._arms.max_shots:
             return np.zeros_like(self._shots)
         if not self._shots.all():
             weights = np.full_like(weights, weights.mean())
