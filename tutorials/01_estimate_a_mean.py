@@ -5,8 +5,8 @@
 #
 # If you run a circuit and count its successes, ten times the precision costs a hundred times the
 # runs. If you can also run the circuit backwards, it costs only ten times as many. This tutorial
-# derives that saving, and measures it on a problem whose answer we can check. You need to know
-# PennyLane's basics, and nothing about qlearn.
+# derives that saving, and measures it on two problems whose answers we can check: a network, and
+# the price of an option. You need to know PennyLane's basics, and nothing about qlearn.
 
 # %%
 from itertools import product
@@ -14,6 +14,7 @@ from itertools import product
 import matplotlib.pyplot as plt
 import numpy as np
 import pennylane as qml
+from scipy.stats import norm
 
 import qlearn
 
@@ -133,7 +134,8 @@ _, ax = plt.subplots(figsize=(7, 3.5), layout="constrained")
 for name, shot in shots.items():
     readings = shot.angle(np.arange(2**shot.extra_wires))
     chances = [shot.law(angle)[abs(readings - angle) > miss].sum() for angle in angles]
-    ax.semilogy(angles, chances, label=f"{name}, {shot.queries} queries")
+    colour = qlearn.plots.method_colour("qpe" if name == "textbook" else name)
+    ax.semilogy(angles, chances, color=colour, label=f"{name}, {shot.queries} queries")
 ax.set(xlabel="the true θ", ylabel="chance of a miss", ylim=(1e-6, 1))
 ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 plt.show()
@@ -171,7 +173,8 @@ methods = {"classical": "plain runs", "qpe": "textbook", "tapered": "tapered", "
 _, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 for (method, label), marker in zip(methods.items(), "os^v", strict=True):
     runs = [qlearn.estimate(oracle, e, method=method, device="exact", seed=1) for e in epsilons]
-    ax.loglog(epsilons, [run.queries for run in runs], marker=marker, label=label)
+    colour = qlearn.plots.method_colour(method)
+    ax.loglog(epsilons, [run.queries for run in runs], marker=marker, color=colour, label=label)
 ax.set(xlabel="precision ε", ylabel="queries")
 ax.invert_xaxis()
 ax.legend(frameon=False)
@@ -182,11 +185,84 @@ plt.show()
 # fix their shots in advance, so they pay for the hardest mean, which is ½. `"shallow"` and the
 # plain runs adapt as they go, and so gain from our mean being small.
 #
+# ## The price of an option
+#
+# A mean need not be a chance. A *call option* pays $\max(S - K, 0)$, where $S$ is a share's price
+# in a year and $K$ is fixed today. With no interest, its fair price is the mean of that payoff.
+# In the model of Black and Scholes, $S = S_0\,e^{vz - v^2/2}$ for a standard normal $z$ and a
+# volatility $v$.
+#
+# The circuit puts $z$ on a grid of 128 points, in seven qubits. The first qubit chooses a half of
+# the grid. Each later one chooses a half of what is left, by a rotation that depends on the qubits
+# before it. The oracle's *reward* is the payoff of each reading.
+
+# %%
+QUBITS, SPOT, STRIKE, VOLATILITY = 7, 100, 110, 0.5
+
+
+def option(reach):
+    """The oracle, for a grid of z from −reach to reach."""
+    z = np.linspace(-reach, reach, 2**QUBITS)
+    payoffs = np.maximum(SPOT * np.exp(VOLATILITY * z - VOLATILITY**2 / 2) - STRIKE, 0)
+
+    def prepare():
+        for wire in range(QUBITS):
+            left, right = norm.pdf(z).reshape(2**wire, 2, -1).sum(axis=2).T
+            turns = 2 * np.arctan2(np.sqrt(right), np.sqrt(left))
+            if wire == 0:
+                qml.RY(turns[0], 0)
+            else:
+                qml.SelectPauliRot(turns, range(wire), wire, rot_axis="Y")
+
+    return qlearn.Oracle(prepare, reward=lambda bits: payoffs.reshape([2] * QUBITS)[bits])
+
+
+call = option(reach=7)
+d = np.log(SPOT / STRIKE) / VOLATILITY + VOLATILITY / 2
+formula = SPOT * norm.cdf(d) - STRIKE * norm.cdf(d - VOLATILITY)
+print(f"The formula gives {formula:.2f}, and a payoff can reach {call.reward_range[1]:,.0f}.")
+qlearn.estimate(call, epsilon=0.25, seed=1)
+
+# %% [markdown]
+# Grover steps need a chance of success. So qlearn adds a qubit that reads 1 with the chance
+# payoff / greatest payoff, and an error in that chance is then multiplied by the payoff's whole
+# range. That range is set by the grid's last point, which practically never comes up.
+#
+# The default, `"bands"`, avoids this. It takes a few plain runs, and cuts the payoff into *bands*,
+# such as the part up to 200 and the part above. Each band is an oracle of its own. The lower one
+# has a small range. The upper one almost never succeeds, and near a chance of 0 an error in
+# $\theta$ hardly moves the mean. It is still measured, so the interval holds even if the plain runs
+# have missed a rare, huge payoff.
+#
+# A wider grid has a far larger range, and nearly the same mean and variance:
+
+# %%
+oracles = [option(reach) for reach in (4, 6, 8, 10)]
+ranges = [each.reward_range[1] for each in oracles]
+methods = {"classical": "plain runs", "tapered": "tapered, on the whole range", "bands": "bands"}
+_, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+for (method, label), marker in zip(methods.items(), "o^D", strict=True):
+    runs = [
+        [qlearn.estimate(each, 0.25, method=method, device="exact", seed=s) for s in range(5)]
+        for each in oracles
+    ]
+    queries = [np.mean([run.queries for run in row]) for row in runs]
+    ax.loglog(ranges, queries, marker=marker, color=qlearn.plots.method_colour(method), label=label)
+ax.set(xlabel="greatest payoff", ylabel="queries for ±0.25")
+ax.legend(frameon=False)
+plt.show()
+
+# %% [markdown]
+# On the whole range, most of the quantum saving is gone by the widest grid. With bands it stays.
+# These are counts of queries. This circuit has a rotation for each point of the grid, so preparing
+# it is as much work as adding up the payoffs. A real saving needs a shorter circuit [3].
+#
 # ## Conclusion
 #
 # A Grover step turns the state by a fixed angle, so depth magnifies the quantity that we want.
 # That lowers the cost of an estimate from $1/\varepsilon^2$ to $1/\varepsilon$ queries. The price
 # is a circuit that is about $1/\varepsilon$ times deeper, which needs a device with little noise.
+# For a reward, bands make that cost follow its standard deviation, and not its range.
 #
 # The [next tutorial](02_the_best_arm_paper.py) uses such estimates to choose among several
 # circuits. The guide shows how to [make an oracle](../docs/guide/oracles.md) of your own circuit
@@ -199,3 +275,5 @@ plt.show()
 #    arXiv:quant-ph/0005055.
 # 2. D. Patel, S. J. S. Tan, Y. Subaşı and A. T. Sornborger, "Optimal Coherent Quantum Phase
 #    Estimation via Tapering", arXiv:2403.18927.
+# 3. S. Herbert, "The Problem with Grover-Rudolph State Preparation for Quantum Monte-Carlo
+#    Integration", arXiv:2101.02240.

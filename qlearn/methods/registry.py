@@ -92,6 +92,7 @@ IDENTIFIERS = Family(
 )
 THRESHOLDS = Family(
     {
+        "bands": ("bands.threshold:threshold_test", "none"),
         "shallow": ("amplified.threshold:ShallowTest", "none"),
         "classical": ("paired.threshold:plain_test", "any"),
         "hybrid": ("hybrid:threshold_test", "none"),

@@ -31,7 +31,7 @@ _METHODS = {
     "#009E73": ("tapered", "q-gape", "successive-rejects", "kl-ucb", "tsallis-inf", "trained"),
     "#CC79A7": ("qpe", "q-elim", "exp3-qaa", "Algorithm 1", "fixed-point"),
     "#E69F00": ("paired", "ucb1", "sole-ratio-qaa", "peak-ewma-all", "sole ratio"),
-    "#56B4E9": ("hybrid", "exp3"),
+    "#56B4E9": ("hybrid", "bands", "exp3"),
     "#000000": ("succ-elim", "sequential-halving", "ucb", "grover"),
     "#5500AA": ("strong", "fringes", "kl-lucb", "exp3-p", "peak-ewma"),
     "#99CC88": ("ugape", "UGapEc", "epsilon-greedy", "ε-greedy"),

@@ -143,7 +143,8 @@ def threshold(
         tolerance: A mean this close to the threshold may be called tied. By default 1e-3, and finer
             near 0 and 1. For rewards, the default is 1e-3 of their range.
         method: "shallow" takes Grover steps, and "classical" plain runs. For rewards, "hybrid"
-            takes whichever looks cheaper. "auto" is the cheapest that the noise allows.
+            takes whichever looks cheaper, and "bands" pays for their standard deviation and not
+            their range. "auto" is the cheapest of the first three that the noise allows.
         mitigate: It is refused. For a noiseless mean, use the interval of `estimate`.
 
     The other arguments, and the errors, are those of `top_arms`.

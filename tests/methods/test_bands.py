@@ -98,6 +98,12 @@ def test_the_cost_follows_the_deviation():
     assert queries(160) < 3 * queries(2.5)
 
 
+def test_a_band_that_is_narrower_than_epsilon_needs_no_shot():
+    oracle = reward([0, 0.1, 0.2, 9000], [1, 1, 1, 3e-4]).oracle
+    runs = [qlearn.estimate(oracle, 0.3, seed=seed, **EXACT).queries for seed in range(8)]
+    assert max(runs) < 2.56 * 9000 / 0.3
+
+
 def test_a_diagonal_observable_has_bands_and_others_have_none():
     def state():
         qml.RY(0.02, "a")
@@ -125,6 +131,14 @@ def test_a_budget_gives_a_wider_interval_and_a_journal_goes_on(tmp_path):
     whole = qlearn.estimate(case.oracle, 0.005, seed=0, **options)
     assert (whole.status, whole.replayed_queries) == ("complete", short.queries)
     assert whole.value == pytest.approx(case.mean, abs=0.005)
+
+
+def test_a_threshold_places_a_mean_that_rests_on_a_rare_value():
+    arms = {"jackpot": JACKPOT.oracle, "plain": reward([0, 0.04], [1, 1]).oracle}
+    options = {"tolerance": 0.005, "method": "bands", **EXACT}
+    results = [qlearn.threshold(arms, 0.05, 0.1, seed=seed, **options) for seed in range(15)]
+    wrong = sum((each.above, each.below) != (("jackpot",), ("plain",)) for each in results)
+    assert wrong <= most_failures(15, 0.1)
 
 
 def test_a_dry_run_is_near_the_run_s_cost():

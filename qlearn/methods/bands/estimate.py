@@ -59,7 +59,7 @@ class BandedEstimate(OnBands):
         self._precision = precision
 
     def ask(self) -> list[Request]:
-        unmet = {arm: each for arm, each in self.intervals.items() if not self._is_narrow(each)}
+        unmet = {arm: each for arm, each in self.intervals.items() if not self._is_settled(each)}
         for each in unmet.values():
             if each.is_on_aim:
                 each.aim_at(*self._next_aim(each))
@@ -83,10 +83,10 @@ class BandedEstimate(OnBands):
         values, lower, upper = np.transpose(
             [settled(*each.interval, self._precision) for each in intervals]
         )
-        is_complete = all(map(self._is_narrow, intervals))
+        is_complete = all(map(self._is_settled, intervals))
         return Standing(values, lower, upper, "complete" if is_complete else None)
 
-    def _is_narrow(self, own: BandedInterval) -> bool:
+    def _is_settled(self, own: BandedInterval) -> bool:
         return self._precision.is_met(*own.interval[1:])
 
     def _next_aim(self, own: BandedInterval) -> tuple[float, float]:

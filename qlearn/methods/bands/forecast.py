@@ -51,12 +51,12 @@ class Forecast:
 
     Args:
         rewards: Those of all readings.
-        seen, times: The rewards of some plain runs, and how often each came up.
+        runs: How often each came up in plain runs.
         finest: No two cuts need be closer than this.
     """
 
-    def __init__(self, rewards: Floats, seen: Floats, times: Floats, finest: float) -> None:
-        self._runs, weights = times.sum(), times / times.sum()
+    def __init__(self, rewards: Floats, runs: Floats, finest: float) -> None:
+        self._runs, seen, weights = runs.sum(), rewards[runs > 0], runs[runs > 0] / runs.sum()
         median = np.quantile(seen, 0.5, weights=weights, method="inverted_cdf")
         offsets = np.abs(seen - median)
         far = _DISTANCES[max(weights @ offsets / 2, finest) < _DISTANCES]

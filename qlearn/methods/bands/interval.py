@@ -1,8 +1,8 @@
 """One arm's interval from tapered shots on its bands, which holds at all times."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,10 @@ from qlearn.methods.loop import Method
 LEAST_DELTA = 1e3 * MIN_WINDOW_MISS
 #: A new aim is narrower than the interval by this factor at least.
 LEAST_NARROWING = 1.5
+#: An arm that is to be told from some mean aims at this share of its distance from it.
+REACH = 0.75
 WHOLE = (0.0, 1.0)
+_ANY_ANGLE = np.array([0.5, 0, 1]) * RIGHT_ANGLE
 # Bounds are widened by this, for the rounding in sums over bands.
 _ROUNDING = 1e-14
 # Planned shots share this part of their δ, and leave the rest for a second try. A look has this
@@ -78,17 +81,18 @@ class BandedInterval:
         #: From the least reward to the greatest, on the call's scale.
         self.span = float(np.ptp(table.values))
         self._shares = (table.values - table.values.min()) / (self.span or 1)
-        self._runs: Counter[int] = Counter()
+        #: How often each reading came up in plain runs, their mean, and its standard error.
+        self._runs, self._plain = np.zeros(len(self._shares)), (0.5, math.inf)
         self._shots: list[tuple[Band, float, int]] = []
         self._forecast: Forecast | None = None
         #: For each band, the likeliest angle and its bounds.
-        self._angles: dict[Band, Floats] = {WHOLE: np.array([0.5, 0, 1]) * RIGHT_ANGLE}
+        self._angles: dict[Band, Floats] = {WHOLE: _ANY_ANGLE}
         self._unspent, self._reserved, self._aim = delta, 0.0, math.inf
         self.interval = self._summed()
 
     @property
     def runs(self) -> int:
-        return self._runs.total()
+        return int(self._runs.sum())
 
     @property
     def half_width(self) -> float:
@@ -96,25 +100,23 @@ class BandedInterval:
 
     def guess(self) -> tuple[float, float]:
         """The likeliest mean and about its standard error, from the bands or from plain runs."""
-        if self.runs:
-            seen, times = self._sample()
-            mean = np.average(seen, weights=times)
-            error = math.sqrt(times @ (seen - mean) ** 2 + 1 / self.runs) / self.runs
-            if self.span * error < self.half_width / 3:
-                return self._least + self.span * float(mean), self.span * error
-        return self.interval.value, self.half_width / 3
+        return min(
+            self._plain, (self.interval.value, self.half_width / 3), key=lambda each: each[1]
+        )
 
     def add_runs(self, reading: Rotated, counts: Counts) -> None:
         """Take in plain runs, if they read the reward's wires. They only steer."""
         if reading.gates or not set(self._table.wires) <= set(wires := reading.wires):
             return
         # Python's integers hold a reading of any width.
-        outcomes, own = np.array(list(counts), dtype=object), np.zeros(len(counts), dtype=object)
+        outcomes = np.array(list(counts), dtype=object if len(wires) > 62 else np.int64)
+        own = np.zeros_like(outcomes)
         for wire in self._table.wires:
             own = 2 * own + (outcomes >> (len(wires) - 1 - wires.index(wire))) % 2
-        for outcome, count in zip(own, counts.values(), strict=True):
-            self._runs[outcome] += count
-        self._forecast = None
+        np.add.at(self._runs, own.astype(np.intp), list(counts.values()))
+        mean = self._runs @ self._shares / self.runs
+        error = math.sqrt(self._runs @ (self._shares - mean) ** 2 + 1 / self.runs) / self.runs
+        self._plain, self._forecast = (self._least + self.span * mean, self.span * error), None
 
     def add(self, shot: InBand, counts: Counts) -> None:
         window, (outcome,) = shot.shot, counts
@@ -155,7 +157,7 @@ class BandedInterval:
             return sure
         _, aim, delta, _ = sure[0]
         if not self._forecast:
-            self._forecast = Forecast(self._shares, *self._sample(), aim / 100)
+            self._forecast = Forecast(self._shares, self._runs, aim / 100)
             for each in self._shots:
                 self._forecast.add(*each)
         held = {
@@ -177,20 +179,18 @@ class BandedInterval:
             max(job + circuit + fewest * (shot + query * each.queries), least_job) for each in shots
         )
 
-    def _sample(self) -> tuple[Floats, Floats]:
-        return self._shares[list(self._runs)], np.array(list(self._runs.values()), dtype=float)
-
     def _summed(self) -> Interval:
         """What all chains of bands from the least reward to the greatest allow."""
+        cuts = sorted({cut for band in self._angles for cut in band})
+        # A narrow band may need no shot.
+        bands = dict.fromkeys(pairwise(cuts), _ANY_ANGLE) | self._angles
         # For each cut c, the likeliest E min(X, c) and its bounds.
         sums = {0.0: np.zeros(3)}
-        for (low, high), angles in sorted(self._angles.items()):
-            if low in sums:
-                found = sums[low] + (high - low) * mean_of(angles)
-                sums[high] = _meet(sums.get(high, found), found)
-        return Interval(
-            *(self._least + self.span * sums[1.0] + _ROUNDING * np.array([0, -1, 1])).tolist()
-        )
+        for (low, high), angles in sorted(bands.items()):
+            found = sums[low] + (high - low) * mean_of(angles)
+            sums[high] = _meet(sums.get(high, found), found)
+        value, lower, upper = (self._least + self.span * sums[1.0]).tolist()
+        return Interval(value, lower - _ROUNDING, upper + _ROUNDING)
 
 
 class OnBands(Method):
