@@ -134,7 +134,7 @@ def test_a_budget_gives_a_wider_interval_and_a_journal_goes_on(tmp_path):
 
 
 def test_a_threshold_places_a_mean_that_rests_on_a_rare_value():
-    arms = {"jackpot": JACKPOT.oracle, "plain": reward([0, 0.04], [1, 1]).oracle}
+    arms = {"jackpot": JACKPOT.oracle, "plain": reward([0, 0, 0.04, 0.04], [1, 1, 1, 1]).oracle}
     options = {"tolerance": 0.005, "method": "bands", **EXACT}
     results = [qlearn.threshold(arms, 0.05, 0.1, seed=seed, **options) for seed in range(15)]
     wrong = sum((each.above, each.below) != (("jackpot",), ("plain",)) for each in results)
