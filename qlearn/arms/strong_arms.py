@@ -57,7 +57,7 @@ class IndexArm(OracleArm):
 
 
 class SearchArm(Arm):
-    """The index has the first wires, the arms the next, and the phase register the rest."""
+    """The index has the first wires, the arms the next, and the phase registers the rest."""
 
     def __init__(self, strong: StrongOracle) -> None:
         self._strong = strong
@@ -76,7 +76,7 @@ class SearchArm(Arm):
             search, indexed = _search(measurement), self._strong.indexed
             register = range(indexed.circuit.width, self.width(search))
             gates = ThresholdSearch(indexed, register, search).decomposition()
-        return counted(gates, [*range(indexed.index_width), *register], shots)
+        return counted(gates, [*range(indexed.index_width), *register[-search.read_wires :]], shots)
 
     def outcomes(
         self, measurement: Measurement, counts: Counts, rng: np.random.Generator
@@ -84,9 +84,9 @@ class SearchArm(Arm):
         search = _search(measurement)
         outcomes: Counter[int] = Counter()
         for both, count in counts.items():
-            arm, reading = divmod(both, 2**search.extra_wires)
+            arm, reading = divmod(both, 2**search.read_wires)
             # Only noise can leave the index on a value that is no arm.
-            is_found = reading in search.threshold.marked and arm < search.arms
+            is_found = reading in search.marked and arm < search.arms
             outcomes[arm + 1 if is_found else 0] += count
         return dict(outcomes)
 

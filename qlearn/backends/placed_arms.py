@@ -83,8 +83,10 @@ class PlacedArms:
             return f"{wires} qubits are needed, and {profile.name} has {limits.wires}. {remedy}"
         most = self._most_wires[self._is_mixed(arm)]
         if self.has_image(arm, measurement) and not limits.gates:
+            # The law of a nested search is worked out one register at a time.
+            last = measurement.threshold.shot if isinstance(measurement, Search) else measurement
             return too_wide(placed.state_width, most, "Use a smaller circuit.") or too_wide(
-                1 + measurement.extra_wires, self._most_wires[False], remedy
+                1 + last.extra_wires, self._most_wires[False], remedy
             )
         holds_state = profile.local and profile.plugin != "lightning.tensor"
         if holds_state and (reason := too_wide(placed.width(measurement), most, remedy)):

@@ -12,6 +12,8 @@ from qlearn.base.measurements import Tapered
 
 _GRID_POINTS_A_TERM = 16
 _TAYLOR_TERMS = 16
+# Up to this many cosines are faster than the Fourier transforms.
+_FEW_TERMS = 4096
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ class Search:
     the fixed-point phases of Yoder, Low and Chuang, so they cannot overshoot: if the marked share
     of the state is `share` or more, outcome 0 has probability at most `miss`. With a `share` of 0
     they are Grover's steps.
+
+    With a `sieve`, the search is nested. It starts from the state that the sieve leaves,
+    unmeasured, and marks only arms that the sieve has found and that are not in `skipped`.
     """
 
     arms: int
@@ -80,6 +85,7 @@ class Search:
     steps: int = 0
     share: float = 0.0
     skipped: tuple[int, ...] = ()
+    sieve: "Search | None" = None
 
     @property
     def passes(self) -> int:
@@ -88,11 +94,29 @@ class Search:
 
     @property
     def queries(self) -> int:
-        return self.passes * self.threshold.shot.queries
+        # All estimates of a pass share the one query that prepares the arm's state.
+        return self.passes * (self.threshold.size + (self.sieve.queries if self.sieve else 1))
 
     @property
     def extra_wires(self) -> int:
-        return self.threshold.shot.extra_wires
+        """The sieve's wires, then those that are read."""
+        return self.read_wires + (self.sieve.extra_wires if self.sieve else 0)
+
+    @property
+    def read_wires(self) -> int:
+        """The estimate's wires. A nested search has one before them, for the sieve's verdict."""
+        return self.threshold.shot.extra_wires + bool(self.sieve)
+
+    @property
+    def marked(self) -> range:
+        """The readings of those wires that find an arm."""
+        own, passed = self.threshold.marked, 2 ** (self.read_wires - 1) if self.sieve else 0
+        return range(own.start + passed, own.stop + passed)
+
+    @property
+    def thresholds(self) -> list[Threshold]:
+        """From the innermost sieve's to its own."""
+        return [*(self.sieve.thresholds if self.sieve else ()), self.threshold]
 
     @property
     def miss(self) -> float:
@@ -100,7 +124,7 @@ class Search:
 
     @property
     def weights(self) -> Floats:
-        """Each arm's probability at the start."""
+        """Each arm's probability at the start of a search that has no sieve."""
         weights = np.ones(self.arms)
         weights[list(self.skipped)] = 0
         return weights / weights.sum()
@@ -114,12 +138,25 @@ class Search:
 
     def law(self, angle: Any) -> Floats:
         """`angle` holds the angles of all arms."""
-        marked = self.weights * self.threshold.chance(angle)
+        start = self.sieve.law(angle)[1:] if self.sieve else self.weights
+        marked = start * self.threshold.chance(angle)
+        marked[list(self.skipped)] = 0
         total = min(float(marked.sum()), 1.0)
-        # A Chebyshev polynomial, as a cosine that turns hyperbolic where too little is marked.
-        turn = np.arccos(complex(math.sqrt((1 - total) / (1 - self.share))))
-        none = min(self.miss * abs(np.cos(self.passes * turn)) ** 2, 1.0)
+        none = float(self.none(total))
         return np.concatenate([[none], marked * ((1 - none) / total if total else 0.0)])
+
+    def none(self, share: Any) -> Floats:
+        """The probability of outcome 0, if this `share` of the state is marked."""
+        # A Chebyshev polynomial, as a cosine that turns hyperbolic where too little is marked.
+        turn = np.arccos(np.sqrt((1 - share) / (1 - self.share)) + 0j)
+        return np.minimum(self.miss * np.abs(np.cos(self.passes * turn)) ** 2, 1.0)
+
+    def share_for(self, none: float) -> float:
+        """The greatest marked share at which outcome 0 has the probability `none` or more."""
+        if none <= self.miss:
+            return 1.0
+        turn = math.acosh(math.sqrt(none / self.miss)) / self.passes
+        return 1 - (1 - self.share) * math.cosh(turn) ** 2
 
     def stored(self) -> dict[str, Any]:
         mark = self.threshold
@@ -130,11 +167,14 @@ class Search:
             "steps": self.steps,
             "share": self.share,
             "skipped": self.skipped,
+            **({"sieve": self.sieve.stored()} if self.sieve else {}),
         }
 
 
 def _cosine_sum(series: Floats, at: Floats) -> Floats:
     """Σ series[l] cos(l x) to rounding, by Taylor's series about the nearest point of an FFT."""
+    if len(at) * len(series) <= _FEW_TERMS:
+        return np.cos(np.outer(at, np.arange(len(series)))) @ series
     points = 4 << (len(series) - 1).bit_length()
     nearest = np.rint(at / (2 * np.pi) * points).astype(int)
     offsets = at * points - 2 * np.pi * nearest

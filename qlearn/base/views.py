@@ -175,9 +175,10 @@ class _LowThreshold(Threshold):
         return super().chance(RIGHT_ANGLE - angles)
 
 
-def _mirrored(measurement: Measurement) -> Measurement:
+def _mirrored(measurement: Any) -> Any:
     if isinstance(measurement, Search):
-        return replace(measurement, threshold=_LowThreshold(**vars(measurement.threshold)))
+        threshold, sieve = _LowThreshold(**vars(measurement.threshold)), measurement.sieve
+        return replace(measurement, threshold=threshold, sieve=sieve and _mirrored(sieve))
     if isinstance(measurement, InBand):
         return measurement.mirrored()
     if isinstance(measurement, Fringe):

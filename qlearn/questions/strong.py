@@ -55,7 +55,7 @@ class StrongIdentification(Identification):
     def footer(self) -> list[str]:
         total, *rest = super().footer()
         split = [
-            f"{self.strong_queries:,} of them were strong queries, on all arms at once, and "
+            f"{self.strong_queries:,} of the queries were strong queries, on all arms at once, and "
             f"{self.queries - self.strong_queries:,} were on single arms."
         ]
         if self.uses_per_oracle and self.strong_queries:

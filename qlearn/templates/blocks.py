@@ -31,7 +31,7 @@ def sign_flip(outcomes: Sequence[int], wires: Sequence[Any], control: Any = None
         signs[list(outcomes)] = -1
         return [qml.DiagonalQubitUnitary(signs, wires)]
     flip = qml.ctrl(qml.Z(wires[-1]), wires[:-1]) if width > 1 else qml.Z(wires[0])
-    return [gate for outcome in outcomes for gate in _on_outcome([flip], outcome, wires)]
+    return [gate for outcome in outcomes for gate in on_outcome([flip], outcome, wires)]
 
 
 @qml.QueuingManager.stop_recording()
@@ -45,10 +45,10 @@ def phase_shift(phi: Tensor, outcome: int, wires: Sequence[Any]) -> Gates:
         gates += [qml.RZ(phi, target), flip, qml.RZ(-phi, target), flip]
         *controls, target = controls
     shift = qml.PhaseShift(phi, target)
-    return _on_outcome([*gates, qml.ctrl(shift, controls) if controls else shift], outcome, wires)
+    return on_outcome([*gates, qml.ctrl(shift, controls) if controls else shift], outcome, wires)
 
 
-def _on_outcome(on_ones: Gates, outcome: int, wires: Sequence[Any]) -> Gates:
+def on_outcome(on_ones: Gates, outcome: int, wires: Sequence[Any]) -> Gates:
     """Gates that do to `outcome` what `on_ones` do to the reading 1…1."""
     bits = format(outcome, f"0{len(wires)}b")
     zeros = [qml.X(wire) for wire, bit in zip(wires, bits, strict=True) if bit == "0"]

@@ -80,23 +80,28 @@ class TaperedAmplitudeEstimation(AroundOracle):
 
     @staticmethod
     def _around(oracle: GroverGates, extra: list[Hashable], shot: Tapered) -> Gates:
-        half = 2 ** (len(extra) - 1)
-        # The top qubit weighs only what the window needs, so no query is spent on empty slots.
-        top = shot.size - half
-        weights = [top, *(half >> place for place in range(1, len(extra)))]
-        slots = np.concatenate([shot.window[:half], np.zeros(half - top), shot.window[half:]])
+        return [*oracle.forward, *tapered_reading(oracle, extra, shot)]
 
-        gates = [qml.MottonenStatePreparation(slots, extra), *oracle.forward]
-        step = oracle.step()
-        for wire, weight in zip(extra, weights, strict=True):
-            if weight > 1:
-                # Z Q Z = Q†: the two branches turn opposite ways, for twice the phase a query.
-                turn_round = oracle.flip_good(wire)
-                gates += turn_round + step * (weight // 2) + turn_round
-            if weight % 2:
-                gates += oracle.step_back(wire)
-            gates.append(qml.PhaseShift(weight * shot.offset, wire))
-        return gates + controlled_addition(top, extra[0], extra[1:]) + inverse_fourier(extra)
+
+def tapered_reading(oracle: GroverGates, extra: list[Hashable], shot: Tapered) -> Gates:
+    """The estimate of a state that is already in the oracle's plane. It costs M queries."""
+    half = 2 ** (len(extra) - 1)
+    # The top qubit weighs only what the window needs, so no query is spent on empty slots.
+    top = shot.size - half
+    weights = [top, *(half >> place for place in range(1, len(extra)))]
+    slots = np.concatenate([shot.window[:half], np.zeros(half - top), shot.window[half:]])
+
+    gates = [qml.MottonenStatePreparation(slots, extra)]
+    step = oracle.step()
+    for wire, weight in zip(extra, weights, strict=True):
+        if weight > 1:
+            # Z Q Z = Q†: the two branches turn opposite ways, for twice the phase a query.
+            turn_round = oracle.flip_good(wire)
+            gates += turn_round + step * (weight // 2) + turn_round
+        if weight % 2:
+            gates += oracle.step_back(wire)
+        gates.append(qml.PhaseShift(weight * shot.offset, wire))
+    return gates + controlled_addition(top, extra[0], extra[1:]) + inverse_fourier(extra)
 
 
 def check_window(shot: Tapered, estimation_wires: WiresLike) -> None:

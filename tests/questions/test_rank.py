@@ -29,11 +29,14 @@ def test_a_mirrored_arm_has_the_law_of_its_complement(shot, device):
     assert fits(counts, shot.law(np.arcsin(np.sqrt(0.7))))
 
 
-@pytest.mark.parametrize("device", ["exact", "lightning.qubit", "default.mixed"])
-def test_a_mirrored_search_has_the_law_of_the_complements(device):
-    means = np.array([0.1, 0.8, 0.45])
-    oracle, search = StrongOracle(means), Search(3, Threshold(0.85, 4, 0.4), steps=1, share=0.1)
-    setup = Setup(strong_arm_set(oracle), Options(device=device, noise="none", seed=0))
+@pytest.mark.parametrize(
+    ("device", "shortcut"), [("exact", True), ("lightning.qubit", True), ("lightning.qubit", False)]
+)
+def test_a_mirrored_search_has_the_law_of_the_complements(device, shortcut):
+    means, sieve = np.array([0.1, 0.8, 0.45]), Search(3, Threshold(0.6, 4, 0.4))
+    oracle, search = StrongOracle(means), Search(3, Threshold(0.85, 4, 0.4), 1, 0.1, sieve=sieve)
+    options = Options(device=device, noise="none", seed=0, shortcut=shortcut)
+    setup = Setup(strong_arm_set(oracle), options)
     with setup.open({}) as session:
         (counts,) = ArmsView(session.arms, mirrored=True).measure([Request(3, search, 4000)])
     assert fits(counts, search.law(np.arcsin(np.sqrt(1 - means))))

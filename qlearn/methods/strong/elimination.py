@@ -2,8 +2,9 @@
 
 The cutoff is the angle of the mth best arm so far. Each round searches the pool, which is every arm
 off the shortlist, for one above a threshold, and estimates the arm that it finds. The claim rests
-on two kinds of step, and each takes its share of δ before it runs: lower bounds for the leaders,
-and a certifying search that finds no arm at those bounds. All else only steers, and may be wrong.
+on three kinds of step, and each takes its share of δ before it runs: lower bounds for the leaders,
+the counts of the sieves, and a certifying search that finds no arm at those bounds. All else only
+steers, and may be wrong.
 """
 
 import math
@@ -11,12 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qlearn.base.angles import RIGHT_ANGLE, angle_of, mean_of
+from qlearn.base.angles import RIGHT_ANGLE, Floats, angle_of, mean_of
+from qlearn.base.errors import TooLargeError
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms, Goal
 from qlearn.base.search import Search
 from qlearn.methods.strong import plans
 from qlearn.methods.strong.estimates import ArmEstimates, DeltaBudget
+from qlearn.methods.strong.sieves import Sieves
 
 # None of these touches the guarantee. They were tuned for few queries on random instances.
 # A climb searches this far above the cutoff at first, and half as far each time that it finds none.
@@ -32,7 +35,10 @@ _RIVAL_COST = 1.25
 # The shares of what is left of δ that the first bounds and the first certifying search take.
 _BOUNDS_SHARE, _SEARCH_SHARE = 0.15, 0.75
 # The cost still to come, in certifying searches at the present width.
-_SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 3.5, 2.0
+_SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 4.3, 2.0
+# The same times K, once the leaders are far above typical arms and yet have rivals. It was fitted
+# to both routes on random instances: the race's cost for each arm then grows with K.
+_SEARCHES_IN_A_CROWD = 3500
 
 
 class Aim(NamedTuple):
@@ -60,8 +66,9 @@ class ThresholdElimination:
         #: arms, and none in the pool beats one by more than the tolerance.
         self.outcome: str | None = None
         self.shortlist: list[int] = []
-        #: An estimate's radius over a search's width. Precision is cheap beside a long search.
-        self._precision = min(0.2, 0.5 * self._count**-0.25)
+        self._sieves = Sieves(arms, goal.m, self.delta_budget)
+        #: What the latest search started from, with no arm skipped.
+        self._pool = plans.Pool(self._count)
         sample = min(goal.m + max(1, int(self._count**0.25 / 2)), self._count)
         #: Arms drawn at random, which show what the pool is like.
         self._sample = rng.choice(self._count, sample, replace=False).tolist()
@@ -70,7 +77,20 @@ class ThresholdElimination:
         self._passes = 1.0
 
     def advance(self) -> None:
-        """One batch of estimates, or one search."""
+        """One batch of estimates, one search, or one step towards a sieve."""
+        try:
+            self._advance()
+        except TooLargeError:
+            # A nested search has more wires, so the device may still take a flat one.
+            if not self._sieves.give_up():
+                raise
+
+    @property
+    def _precision(self) -> float:
+        """An estimate's radius over a search's width. Precision is cheap beside a long search."""
+        return min(0.2, 0.5 * self._pool.size**-0.25)
+
+    def _advance(self) -> None:
         if not self.estimates.angles:
             self.estimates.measure(dict.fromkeys(self._sample, self._precision * self._step))
             return
@@ -78,7 +98,12 @@ class ThresholdElimination:
         if rough := self._too_rough(target):
             self.estimates.measure(rough)
             return
-        pool = self._count - len(target.shortlist)
+        # A clear lead may end the run with the next search, and then a sieve would be wasted.
+        bulk = float(np.median(self._others()))
+        if not self._is_clear(target) and self._sieves.improve(bulk, target.cutoff, target.width):
+            return
+        self._pool = self._sieves.cheapest(target.cutoff, target.width)
+        pool = self._pool._replace(skipped=tuple(sorted(target.shortlist)))
         longest = plans.passes_for(pool, _EXPLORING_MISS)
         if target.purpose != "climb" and self._passes >= longest / 2:
             self._certify(target)
@@ -87,8 +112,7 @@ class ThresholdElimination:
         passes = longest if is_full else 2 * int(self._passes / 2) + 1
         high = min(target.low + target.width, RIGHT_ANGLE)
         if high - target.low >= target.width / 2:
-            skipped = tuple(sorted(target.shortlist))
-            search = plans.exploring(self._count, skipped, target.low, high, passes, _RIPPLE)
+            search = plans.exploring(pool, target.low, high, passes, _RIPPLE)
             if self._finds(search, target):
                 return
         if is_full:
@@ -106,27 +130,35 @@ class ThresholdElimination:
             target = self._target()
             if self._too_rough(target):
                 return True
-            gaps = target.cutoff - np.array([self.estimates.angles[arm] for arm in self._sample])
-            # Leaders say nothing of the pool, and the sample has more arms than lead.
-            gaps, width = np.sort(gaps)[self._goal.m :], target.width
-            searches = searches if target.purpose == "climb" else _SEARCHES_AFTER
+            gaps, width = target.cutoff - self._others(), target.width
+            if self._is_clear(target):
+                searches = _SEARCHES_AFTER
+            elif target.purpose == "separate" or np.median(gaps) > width:
+                searches = max(searches, _SEARCHES_IN_A_CROWD / self._count)
         delta = self._goal.delta
         each = 2 * plans.window_product(delta / self._count) / np.maximum(gaps, width)
-        search = plans.queries_for(plans.passes_for(self._count, delta / 2), width)
+        search = plans.queries_for(self._pool, delta / 2, width)
         return bool(searches * math.sqrt(self._goal.m) * search < self._count * each.mean())
+
+    def _is_clear(self, target: Aim) -> bool:
+        return target.purpose == "separate" and len(target.shortlist) == self._goal.m
+
+    def _others(self) -> Floats:
+        """The angles of the sample, less its best m: leaders say nothing of the pool."""
+        return np.sort([self.estimates.angles[arm] for arm in self._sample])[: -self._goal.m]
 
     def _target(self) -> Aim:
         """The cheapest way on. A search costs 1/width, and each rival found suggests another."""
         m, ranked = self._goal.m, self.estimates.ranked()
         angles = np.array([self.estimates.angles[arm] for arm in ranked])
         cutoff, low = angles[m - 1], angles[m]
-        gaps = cutoff - angles[m:]
+        gaps = np.minimum(cutoff - angles[m:], self._sieves.widest(cutoff))
         worth = gaps / np.arange(1, len(gaps) + 1) ** _RIVAL_COST
         rivals = int(worth.argmax())
         tie = self._tied_with(cutoff) - cutoff
         if worth[rivals] * _CLIMB_COST >= max(self._step, tie, self._goal.tolerance.size):
             shortlist = ranked[: m + rivals]
-            return Aim(shortlist, cutoff, angles[m + rivals], gaps[rivals], "separate")
+            return Aim(shortlist, cutoff, cutoff - gaps[rivals], gaps[rivals], "separate")
         if self._step > tie:
             return Aim(ranked[:m], cutoff, low, self._step, "climb")
         return Aim(ranked[:m], cutoff, low, cutoff + tie - low, "tie")
@@ -168,14 +200,15 @@ class ThresholdElimination:
         if high <= RIGHT_ANGLE:
             # A shortlist with rivals on it still needs δ of its own.
             share = _SEARCH_SHARE if target.shortlist == leaders else _SEARCH_SHARE * 2 / 3
-            skipped = tuple(sorted(target.shortlist))
             miss = self.delta_budget.offer("search", share)
-            search = plans.certifying(self._count, skipped, target.low, high, miss)
+            pool = self._sieves.cheapest(high, high - target.low)
+            pool = pool._replace(skipped=tuple(sorted(target.shortlist)))
+            search = plans.certifying(pool, target.low, high, miss)
             self.delta_budget.take("search", search.miss)
             if self._finds(search, target):
                 return
-        pool = np.delete(np.arange(self._count), target.shortlist)
-        estimates.upper[pool] = np.clip(high, estimates.lower[pool], estimates.upper[pool])
+        rest = np.delete(np.arange(self._count), target.shortlist)
+        estimates.upper[rest] = np.clip(high, estimates.lower[rest], estimates.upper[rest])
         self.shortlist, self.outcome = target.shortlist, target.purpose
 
     def _bound(self, radii: dict[int, float]) -> None:

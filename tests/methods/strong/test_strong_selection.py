@@ -10,10 +10,13 @@ from support import most_failures
 import qlearn
 from qlearn import best_arm, top_arms
 from qlearn.arms.strong import StrongOracle
+from qlearn.arms.strong_arms import strong_arm_set
 from qlearn.base.errors import InputError, TooLargeError
 from qlearn.execution.executor import Executor
 from qlearn.methods.papers import elimination
-from qlearn.methods.strong import estimates, plans
+from qlearn.methods.strong import estimates, plans, sieves
+from qlearn.questions.options import Options
+from qlearn.questions.session import Setup
 
 
 def search(means, **options):
@@ -26,6 +29,24 @@ def one_good(count, seed):
     means = np.full(count, 0.4)
     means[np.random.default_rng(seed).integers(count)] = 0.5
     return means
+
+
+def tiers(count, seed, lead=None):
+    """One arm at 0.5, √K just below it, and the rest at 0.4."""
+    means = np.full(count, 0.4)
+    means[: math.isqrt(count) + 1] = 0.5 - (lead or 0.1 / count**0.25)
+    means[0] = 0.5
+    return np.random.default_rng(seed).permutation(means)
+
+
+@pytest.fixture
+def certificates(monkeypatch):
+    """The certifying searches that are planned."""
+    planned, certifying = [], plans.certifying
+    monkeypatch.setattr(
+        plans, "certifying", lambda *given: planned.append(certifying(*given)) or planned[-1]
+    )
+    return planned
 
 
 def is_wrong(result, means):
@@ -94,7 +115,7 @@ def test_it_errs_at_most_delta(means, m):
 def test_the_guarantee_does_not_rest_on_the_steering(monkeypatch):
     # Searches that only steer now mark next to nothing, so the proofs alone must find the arm.
     exploring = plans.exploring
-    monkeypatch.setattr(plans, "exploring", lambda k, s, *_: exploring(k, s, 1.5, 1.57, 1, 0.5))
+    monkeypatch.setattr(plans, "exploring", lambda pool, *_: exploring(pool, 1.5, 1.57, 1, 0.5))
     monkeypatch.setattr(estimates, "_ROUGH_MISS", 0.4)
     runs, delta, wrong = 60, 0.05, 0
     for seed in range(runs):
@@ -104,8 +125,45 @@ def test_the_guarantee_does_not_rest_on_the_steering(monkeypatch):
     assert wrong <= most_failures(runs, delta)
 
 
+def test_nested_searches_err_at_most_delta_with_no_help_from_the_steering(
+    monkeypatch, certificates
+):
+    # Once there is a sieve, only a certifying search can find the best arm.
+    exploring = plans.exploring
+    monkeypatch.setattr(
+        plans,
+        "exploring",
+        lambda pool, *rest: exploring(pool, *((1.5, 1.57, 1, 0.5) if pool.sieve else rest)),
+    )
+    runs, delta, wrong, nested = 25, 0.1, 0, 0
+    for seed in range(runs):
+        means = tiers(1000, seed, lead=0.011)
+        result = search(means, delta=delta, tolerance=0.01, estimator="tapered", seed=seed)
+        wrong += is_wrong(result, means)
+        nested += certificates[-1].sieve is not None
+    assert nested > runs / 2
+    assert wrong <= most_failures(runs, delta)
+
+
+@pytest.mark.parametrize(("crowd", "passes"), [(5, 9), (40, 3), (40, 9), (200, 1)])
+def test_a_count_bounds_the_share_but_for_its_miss(crowd, passes):
+    means = np.r_[[0.5] * crowd, [0.2] * (400 - crowd)]
+    sieve = sieves.Sieve(plans.Pool(400), 0.5, math.pi / 4)
+    share, bounds = 1 - sieve.search.law(np.arcsin(np.sqrt(means)))[0], []
+    probe = plans.lengthened(sieve.search, passes, 0.1)
+    setup = Setup(strong_arm_set(StrongOracle(means)), Options(device="exact", seed=crowd))
+    with setup.open({}) as session:
+        for _ in range(100):
+            sieve.most = 1.0
+            sieve.measure(session.arms, probe, 30, miss=0.1)
+            bounds.append(sieve.most)
+    assert np.sum(np.array(bounds) < share) <= most_failures(100, 0.1)
+    # Shots that are too long nearly always find an arm, and then bound nothing.
+    assert np.median(bounds) < 2 * share or passes**2 * share > 2
+
+
 def test_the_shares_of_delta_that_are_spent_add_up_to_no_more_than_delta(monkeypatch):
-    spent = Counter()
+    spent, count = Counter(), sieves.Sieve.measure
     proving, examine, identify = (
         plans.certifying,
         estimates.ArmEstimates.measure,
@@ -121,6 +179,10 @@ def test_the_shares_of_delta_that_are_spent_add_up_to_no_more_than_delta(monkeyp
         spent["bounds"] += len(radii) * (miss or 0)
         examine(known, radii, miss)
 
+    def counted_shots(sieve, arms, probe, shots, miss=0.0):
+        spent["counts"] += miss
+        count(sieve, arms, probe, shots, miss)
+
     def race(arms, goal, rng):
         spent["race"] += goal.delta
         return identify(arms, goal, rng)
@@ -128,10 +190,10 @@ def test_the_shares_of_delta_that_are_spent_add_up_to_no_more_than_delta(monkeyp
     monkeypatch.setattr(plans, "certifying", counted_proof)
     monkeypatch.setattr(estimates.ArmEstimates, "measure", counted_bounds)
     monkeypatch.setattr(elimination, "q_elim", race)
-    search(
-        [0.9, 0.7, 0.7] + [0.1] * 200, m=2, delta=0.1, tolerance=0.02, estimator="tapered", seed=5
-    )
-    assert min(spent[step] for step in ("proofs", "bounds", "race")) > 0
+    monkeypatch.setattr(sieves.Sieve, "measure", counted_shots)
+    means = [0.9, 0.7, 0.7] + [0.68] * 40 + [0.1] * 2000
+    search(means, m=2, delta=0.1, tolerance=0.002, estimator="tapered", seed=5)
+    assert min(spent[step] for step in ("proofs", "bounds", "counts", "race")) > 0
     assert sum(spent.values()) == pytest.approx(0.1)
 
 
@@ -144,10 +206,10 @@ def test_a_tie_of_all_arms_ends_within_the_tolerance(mean, tolerance):
     assert len(result.contenders) == 6
 
 
-def test_queries_grow_about_as_the_root_of_the_number_of_arms():
-    counts = [16, 256, 4096]
+@pytest.mark.parametrize(("family", "counts"), [(one_good, [16, 256, 4096]), (tiers, [64, 8192])])
+def test_queries_grow_about_as_the_root_of_the_number_of_arms(family, counts):
     queries = [
-        np.median([search(one_good(count, seed), seed=seed).queries for seed in range(7)])
+        np.median([search(family(count, seed), seed=seed).queries for seed in range(7)])
         for count in counts
     ]
     assert 0.4 < np.polyfit(np.log(counts), np.log(queries), 1)[0] < 0.65
@@ -188,6 +250,33 @@ def test_auto_turns_to_single_arms_when_a_search_is_refused(monkeypatch):
     assert "too large" in result.notes[0]
     with pytest.raises(TooLargeError):
         search(means)
+
+
+def test_searches_stay_flat_where_a_nested_one_is_refused(monkeypatch, certificates):
+    refusal = Executor._refusal
+    monkeypatch.setattr(
+        Executor,
+        "_refusal",
+        lambda self, arm, shot: "Wide." if getattr(shot, "sieve", 0) else refusal(self, arm, shot),
+    )
+    means = tiers(1000, 12)
+    assert search(means, delta=1e-4, seed=12).arm == means.argmax()
+    assert certificates[-1].sieve is None
+
+
+def test_auto_soon_leaves_a_crowd_to_the_race():
+    means = np.random.default_rng(13).permutation(np.linspace(0.1, 0.9, 128))
+    results = [search(means, method="auto", tolerance=0.01, seed=seed) for seed in range(2)]
+    assert sum(each.strong_queries for each in results) < sum(each.queries for each in results) / 5
+
+
+def test_a_nested_run_on_a_simulator_finds_the_lowest_and_resumes(tmp_path, certificates):
+    means = 1 - tiers(1500, 14)
+    options = {"rank": "lowest", "delta": 1e-4, "seed": 14, "journal": tmp_path / "run.jsonl"}
+    result, again = (search(means, device="lightning.qubit", **options) for _ in range(2))
+    assert certificates[-1].sieve
+    assert result.arm == again.arm == means.argmin()
+    assert again.replayed_queries == again.queries == result.queries
 
 
 def test_a_budget_is_kept_and_a_journal_goes_on_from_it(tmp_path):
