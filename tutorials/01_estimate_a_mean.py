@@ -152,7 +152,7 @@ plt.show()
 # %%
 result = qlearn.estimate(oracle, epsilon=0.002, method="tapered", device="lightning.qubit", seed=1)
 print(f"The true value is {truth:.5f}.")
-result
+print(result)
 
 # %% [markdown]
 # The interval is narrower than the $\pm 0.002$ that we asked for. The circuit bounds the error in
@@ -221,7 +221,7 @@ call = option(reach=7)
 d = np.log(SPOT / STRIKE) / VOLATILITY + VOLATILITY / 2
 formula = SPOT * norm.cdf(d) - STRIKE * norm.cdf(d - VOLATILITY)
 print(f"The formula gives {formula:.2f}, and a payoff can reach {call.reward_range[1]:,.0f}.")
-qlearn.estimate(call, epsilon=0.25, seed=1)
+print(qlearn.estimate(call, epsilon=0.25, seed=1))
 
 # %% [markdown]
 # Grover steps need a chance of success. So qlearn adds a qubit that reads 1 with the chance
