@@ -61,7 +61,8 @@ def plot_history(result: Identification, ax: Axes | None = None) -> Axes:
 def _evidence(
     result: Identification, rivals: list[Hashable], colours: dict[Hashable, str], ax: Axes
 ) -> Axes:
-    has_e_values = any(each.log_e is not None for each in result.history)
+    # A race that hands over to a method without e-values is drawn by its intervals.
+    has_e_values = any(each.log_e is not None for each in result.history[-1:])
     label = "evidence against the rival\n(log e-value)" if has_e_values else "lead over the rival"
     style.axes(ax, _spent(result), label, _title(result))
     if not result.history:
