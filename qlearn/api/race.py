@@ -184,7 +184,10 @@ class Race:
         if allowance.unit is None:
             allowance = replace(allowance, tariffs=[DEAR_JOBS] * len(arm_set.names))
         ledger, rng = allowance.ledger(len(arm_set.names)), np.random.default_rng(0)
-        self._arms = setup.ranking.view(setup.handle(UsersJobs(setup), ledger, rng, allowance))
+        handle = setup.handle(UsersJobs(setup), ledger, rng, allowance)
+        # A key must mean one circuit, also to a job that is told after the race was loaded again.
+        handle.rewards = handle.rewards and replace(handle.rewards, fixed_circuits=True)
+        self._arms = setup.ranking.view(handle)
         self._setup, self._unit = setup, allowance.unit
         self._question: Selection | Thresholding
         if threshold is None:

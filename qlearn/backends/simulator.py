@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import lru_cache, reduce
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,10 @@ from qlearn.base.angles import Floats
 from qlearn.base.errors import TooLargeError
 from qlearn.base.rewards import X_BITS, Z_BITS, PauliSum, Rotated
 from qlearn.circuits.circuit import Circuit
+
+_GATES = {"H": np.array([[1, 1], [1, -1]]) * 0.5**0.5, "S": np.diag([1, 1j])}
+# One product of matrices applies the gates of this many wires faster than a pass for each gate.
+_WIRES_AT_ONCE = 3
 
 
 @qml.QueuingManager.stop_recording()
@@ -113,19 +119,28 @@ def reading_law(state: Any, reading: Rotated) -> Floats:
     """The chance of each outcome. `state` is flat, with wire 0 most significant."""
     width = len(state).bit_length() - 1
     state = np.array(state, dtype=complex, copy=bool(reading.gates) or None)
-    for name, wires in reading.gates:
-        first, last = min(wires), max(wires)
-        halves = state.reshape(2**first, 2, -1)
-        if name == "H":
-            low, high = halves[:, 0], halves[:, 1]
-            halves[:, 0], halves[:, 1] = (low + high) * 0.5**0.5, (low - high) * 0.5**0.5
-        elif name == "S":
-            halves[:, 1] *= 1j
-        else:
-            state.reshape(2**first, 2, 2 ** (last - first - 1), 2, -1)[:, 1, :, 1] *= -1
+    for is_entangling, gates in groupby(reading.gates, lambda gate: gate[0] == "CZ"):
+        if is_entangling:
+            for first, last in (sorted(wires) for _, wires in gates):
+                state.reshape(2**first, 2, 2 ** (last - first - 1), 2, -1)[:, 1, :, 1] *= -1
+            continue
+        names = [""] * width
+        for name, (wire,) in gates:
+            names[wire] += name
+        # Each product turns the first few wires and moves them to the end, until all are back.
+        for start in range(0, width, _WIRES_AT_ONCE):
+            matrix = _matrix(tuple(names[start : start + _WIRES_AT_ONCE]))
+            state = state.reshape(len(matrix), -1).T @ matrix.T
     chances = (state.real**2 + state.imag**2).reshape([2] * width)
     law = np.einsum(chances, range(width), reading.wires).ravel()
     return np.asarray(law / law.sum())
+
+
+@lru_cache(maxsize=4096)
+def _matrix(names: tuple[str, ...]) -> Any:
+    """Of neighbouring wires, each with the one-qubit gates that its string names in order."""
+    each = (reduce(np.matmul, map(_GATES.__getitem__, own[::-1]), np.eye(2) + 0j) for own in names)
+    return reduce(np.kron, each)
 
 
 def expectation(state: Any, observable: PauliSum) -> float:

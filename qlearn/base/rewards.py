@@ -70,6 +70,8 @@ class Rewards:
     is_encoded: bool = False
     #: Whether the arms are mixtures over one data set, which take `AT_SHARED_POINTS`.
     share_points: bool = False
+    #: Whether a method must ask only for the circuits that it began with.
+    fixed_circuits: bool = False
 
     def of(self, arms: Sequence[int]) -> "Rewards":
         observables, states = [self.observables[a] for a in arms], [self.states[a] for a in arms]

@@ -21,9 +21,9 @@ from qlearn.base.rewards import PauliSum, Rewards
 from qlearn.methods.horizon import BLOCKS, HorizonInterval, Stratum, normal_information
 from qlearn.methods.loop import Method
 from qlearn.methods.paired.allocation import GroupShots
-from qlearn.methods.paired.grouping import terms_of
+from qlearn.methods.paired.lessons import Lessons
 from qlearn.methods.paired.sizing import PriceList
-from qlearn.methods.paired.states import TINY, SharedState
+from qlearn.methods.paired.states import TINY, Forecast, SharedState
 from qlearn.methods.sampling import Precision, settled
 
 # These only plan the jobs, and the guarantee depends on none of them.
@@ -45,6 +45,8 @@ _MOST_DOUBT = 10  # the factor by which a relative error's shots may be off, nea
 _NEARLY = 0.98  # a job with this share of the last one's planned shots is the last
 _RANGE_SHOTS = 3.0  # a circuit has this many shots for each standard error in its range
 _FILLING = 0.04  # the share of a job that may go to more shots for small groups
+_LEAST_LACKING = 0.3  # shots are shared as if this part of the information were still lacking
+_FITTED_LUCK = 0.15  # more for the last job if weights are fitted, since its stakes are then capped
 
 
 def exact_bounds(successes: int, shots: int, delta: float) -> tuple[float, float]:
@@ -88,7 +90,7 @@ class PlainEstimate(Method):
         # A stream of its own, since a journal's jobs may have been chosen with `rng`.
         (dealer,) = rng.spawn(1)
         self._estimates = {
-            arm: _Values(arms.rewards.of([arm]), *aim, dealer)
+            arm: _Values(arms.rewards.of([arm]), len(which), *aim, dealer)
             if arms.rewards
             else _Successes(*aim, dealer)
             for arm in which
@@ -106,6 +108,9 @@ class PlainEstimate(Method):
             return []
         arms, prices = self._arms, self._prices
         left, fee = self._left_and_fee()
+        for arm, each in self._open.items():
+            each.choose_circuits(left, fee, prices.circuit[arm] / (prices.shot[arm] or math.inf))
+        left, fee = self._left_and_fee()
         sizes = {arm: each.next_job(arms, left, fee) for arm, each in self._open.items()}
         allocation = self._allocation(sizes)
         size = math.ceil(min(allocation.shots.sum(), arms.max_shots / 2))
@@ -117,12 +122,13 @@ class PlainEstimate(Method):
 
     def reads(self, request: Request) -> bool:
         estimate = self._estimates.get(request.arm)
-        return bool(estimate and request.measurement in estimate.circuits)
+        return bool(estimate and estimate.reads(request.measurement))
 
     def tell(self, job: Job) -> None:
-        by_arm: dict[int, dict[int, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
+        by_arm: dict[int, dict[Measurement, Counts]] = defaultdict(dict)
         for (arm, measurement, _), counts in zip(job.requests, job.counts, strict=True):
-            by_arm[arm][self._estimates[arm].circuits[measurement]].update(counts)
+            earlier = by_arm[arm].get(measurement)
+            by_arm[arm][measurement] = Counter(earlier) + Counter(counts) if earlier else counts
         # Like all that sets the horizon, this does not depend on the job's outcomes.
         left = self._left_and_fee()[0] if self._open else 0.0
         for arm, counts_by_circuit in by_arm.items():
@@ -165,14 +171,22 @@ class _Need(NamedTuple):
 class _Estimate(ABC):
     """One arm's interval and its plan. A subclass says what a shot is worth, and forecasts it."""
 
-    #: The place of each circuit that the arm's jobs hold.
-    circuits: Mapping[Measurement, int]
     #: Whether a shot has only two values, so that the last job can have an exact test.
     _is_coin = True
+    #: The share by which the last job is longer than the rest of this plan calls for.
+    _margin = 0.0
 
     def __init__(self, precision: Precision, delta: float, rng: np.random.Generator) -> None:
         self._precision, self._delta = precision, delta
         self._bounds, self._taken = HorizonInterval(delta, rng), 0
+
+    @property
+    @abstractmethod
+    def circuits(self) -> Sequence[Measurement]:
+        """Those of the next job."""
+
+    @abstractmethod
+    def reads(self, measurement: Measurement) -> bool: ...
 
     @property
     @abstractmethod
@@ -193,8 +207,14 @@ class _Estimate(ABC):
         """Each circuit's shots for this 1/variance, if the forecast is too low by `doubt`."""
 
     @abstractmethod
-    def _bet(self, counts: Mapping[int, Counts], variance: float, ahead: float, aim: float) -> None:
-        """Give a job to the interval, and then to the forecasts."""
+    def _learn(self, counts: Mapping[Measurement, Counts]) -> tuple[list[Stratum], float]:
+        """Give a job to the forecasts.
+
+        Returns its shots' values, or none if it missed a term, and its variance as forecast before.
+        """
+
+    def choose_circuits(self, left: float, fee: float, circuit_fee: float) -> None:  # noqa: B027
+        """For the next job, given what the limits leave and the fees, all in shots."""
 
     @property
     def interval(self) -> Interval:
@@ -220,7 +240,7 @@ class _Estimate(ABC):
         doubt = max(doubt, min((width / at(nearest)) ** 2, _MOST_DOUBT))
         # Bets in blocks also leave the wealth a little uneven among the candidates.
         own_luck = 0 if self._is_coin else _OWN_LUCK
-        uneven = 1 + (_UNEVEN * taken + own_luck * likely) / (taken + likely)
+        uneven = 1 + self._margin + (_UNEVEN * taken + own_luck * likely) / (taken + likely)
         safe = self.shots_to(uneven * information, max(doubt / uneven, 1)).sum()
         return _Need(likely / doubt, likely, max(safe, likely))
 
@@ -252,29 +272,33 @@ class _Estimate(ABC):
 
     def shared(self, size: float) -> Floats:
         """Each circuit's part of a job. Small groups get more, so that they cap no stake."""
-        shots = self.shots_to(normal_information(self._delta, self._width))
+        shots = self.shots_to(self._information)
         shots = size * (shots / shots.sum())
         ample = np.minimum(np.maximum(BLOCKS, 3 * shots), _FILLING * size / len(shots))
         return np.asarray(np.maximum(shots, ample) + TINY)
 
-    def add(self, counts: Mapping[int, Counts], left: float) -> None:
+    def add(self, counts: Mapping[Measurement, Counts], left: float) -> None:
         """Take in a job, after which the limits leave about `left` shots."""
         if self.is_narrow:
             return
-        shots = np.array([sum(each.values()) for each in counts.values()])
-        size, (_, likely, safe) = int(shots.sum()), self.need
+        size, (_, likely, safe) = sum(sum(each.values()) for each in counts.values()), self.need
         ahead = min(max(likely - size, (min(safe, 2 * likely) - size) / 2, size / 16), left)
         if size < likely / _MOST_DOUBT:
             # A small job has little to give, and would waste the wealth on too near a horizon.
             ahead = min(safe - size, left)
         if size >= _NEARLY * safe or left < (1 - _NEARLY) * size:
             ahead = 0.0
-        variance = float(self.variances[list(counts)] @ (1 / shots)) + TINY**2
+        width, (strata, variance) = self._width, self._learn(counts)
         # Limits that cannot reach the precision go to the narrowest interval that they can.
         reach = normal_information(self._delta, 1) * variance * size / (self._taken + size + ahead)
-        self._bet(counts, variance, ahead / size, max(self._width, reach**0.5))
+        if strata:
+            self._stake(strata, variance, ahead / size, max(width, reach**0.5))
         self._taken += size
+        self._look_ahead()
         del self.need
+
+    def _look_ahead(self) -> None:  # noqa: B027
+        """After the interval has taken a job."""
 
     def _stake(self, strata: list[Stratum], variance: float, ahead: float, aim: float) -> None:
         if self._is_coin and not ahead:
@@ -289,14 +313,23 @@ class _Estimate(ABC):
         return max(precision.at(self.mean), precision.at(precision.zero + self._error))
 
     @property
+    def _information(self) -> float:
+        """What the interval still lacks, as 1/variance, or a part of the whole if that is more."""
+        lacking = self._bounds.information_to(self.mean, self._width)
+        return max(lacking, _LEAST_LACKING * normal_information(self._delta, self._width))
+
+    @property
     def _error(self) -> float:
         """About the standard error of `mean`."""
         return float(np.sqrt(self.variances).sum() / math.sqrt(self._taken + 1))
 
 
 class _Successes(_Estimate):
-    circuits = {Amplified(1): 0}  # noqa: RUF012
+    circuits = (Amplified(1),)
     _successes = 0
+
+    def reads(self, measurement: Measurement) -> bool:
+        return measurement in self.circuits
 
     @property
     def mean(self) -> float:
@@ -320,60 +353,95 @@ class _Successes(_Estimate):
         # An exact interval is wider than the normal law's by one shot.
         return np.asarray(variances * information + 1 / self._width)
 
-    def _bet(self, counts: Mapping[int, Counts], variance: float, ahead: float, aim: float) -> None:
-        seen, bounds = np.array([counts[0].get(0, 0), counts[0].get(1, 0)]), self._bounds
+    def _learn(self, counts: Mapping[Measurement, Counts]) -> tuple[list[Stratum], float]:
+        seen = np.array([counts[Amplified(1)].get(outcome, 0) for outcome in (0, 1)])
         stratum = Stratum(np.arange(2.0), seen, (0.0, 1.0), self.mean, self._taken)
+        variance = float(self.variances[0] / seen.sum())
+        self._successes += int(seen[1])
+        return [stratum], variance
+
+    def _stake(self, strata: list[Stratum], variance: float, ahead: float, aim: float) -> None:
+        seen, bounds = strata[0].counts, self._bounds
         if not self._taken and seen.sum() >= shots_for(self._precision.epsilon, self._delta):
             # This is narrow enough at any mean, so it needs no reserve and has the whole of δ.
             bounds.lower, bounds.upper = exact_bounds(seen[1], seen.sum(), self._delta)
         else:
-            self._stake([stratum], variance, ahead, aim)
-        self._successes += int(seen[1])
+            super()._stake(strata, variance, ahead, aim)
 
 
 class _Values(_Estimate):
     """A reward, or an observable with a circuit for each group of its terms."""
 
     def __init__(
-        self, rewards: Rewards, precision: Precision, delta: float, rng: np.random.Generator
+        self,
+        rewards: Rewards,
+        states: int,
+        precision: Precision,
+        delta: float,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__(precision, delta, rng)
-        terms, (reward,) = terms_of(rewards), rewards.observables
+        (reward,) = rewards.observables
         if isinstance(reward, PauliSum):
             self._is_coin = len(reward.words) == 1 and reward.norm > 0
         else:
             self._is_coin = len(np.unique(reward.values)) == 2
-        self._state = SharedState(terms._replace(constants=terms.constants + rewards.origin))
-        self.circuits, self._kurtosis = self._state.places, 3.0  # type: ignore[assignment]
+        self._state, self._origin = SharedState(rewards, states), rewards.origin
+        self._kurtosis, self._margin = 3.0, _FITTED_LUCK * self._state.is_fitted
+        self._lessons = Lessons(self._state, lambda each: _neyman(each, self._information))
+
+    @property
+    def circuits(self) -> Sequence[Measurement]:
+        return self._lessons.circuits
+
+    def reads(self, measurement: Measurement) -> bool:
+        return self._state.reads(measurement)
 
     @property
     def mean(self) -> float:
-        return float(self._state.means[0])
+        return float(self._origin + self._state.means[0])
 
     @property
     def variances(self) -> Floats:
-        return self._state.covariances[:, 0, 0]
+        return self._lessons.forecast.variances[:, 0]
 
     @property
     def kurtosis(self) -> float:
         return self._kurtosis
 
     def shots_to(self, information: float, doubt: float = 1.0) -> Floats:
-        """Neyman's shares, with the shots that keep a circuit's worst value from capping stakes."""
-        deviations, state = np.sqrt(self.variances), self._state
-        falls = state.bounds[:, 0] + np.abs(state.centres[:, 0])
-        floors = _RANGE_SHOTS * falls * math.sqrt(information)
-        shots = doubt * information * deviations * deviations.sum()
-        return np.asarray(np.maximum(shots + floors / 4, floors) + TINY)
+        return _neyman(self._lessons.forecast, information, doubt)
 
-    def _bet(self, counts: Mapping[int, Counts], variance: float, ahead: float, aim: float) -> None:
-        if strata := self._state.strata(counts):
-            self._stake(strata, variance, ahead, aim)
-            second = fourth = 0.0
-            for values, times, *_ in strata:
-                terms = (values - np.average(values, weights=times)) / times.sum()
-                second, fourth = second + times @ terms**2, fourth + times @ terms**4
-            shots = sum(each.counts.sum() for each in strata)
-            # Shots that were all alike may have missed a rare value.
-            self._kurtosis = shots * (fourth / second**2 if second > TINY**2 else 1.0)
-        self._state.add(counts)
+    def choose_circuits(self, left: float, fee: float, circuit_fee: float) -> None:
+        self._lessons.plan(self._taken, min(self.need.likely, left), fee, circuit_fee)
+        del self.need
+
+    def next_job(self, arms: Arms, left: float, fee: float) -> float:
+        return min(super().next_job(arms, left, fee), self._lessons.size)
+
+    def shared(self, size: float) -> Floats:
+        return self._lessons.shared(size, super().shared)
+
+    def _learn(self, counts: Mapping[Measurement, Counts]) -> tuple[list[Stratum], float]:
+        if not (found := self._state.add(counts, self._origin)):
+            return [], 1.0
+        second = fourth = 0.0
+        for values, times, *_ in found.strata:
+            terms = (values - np.average(values, weights=times)) / times.sum()
+            second, fourth = second + times @ terms**2, fourth + times @ terms**4
+        shots = sum(each.counts.sum() for each in found.strata)
+        # Shots that were all alike may have missed a rare value.
+        self._kurtosis = shots * (fourth / second**2 if second > TINY**2 else 1.0)
+        return found.strata, float(found.moments.forecast[0, 0]) + TINY**2
+
+    def _look_ahead(self) -> None:
+        if not self.is_narrow:
+            self._lessons.update()
+
+
+def _neyman(forecast: Forecast, information: float, doubt: float = 1.0) -> Floats:
+    """Neyman's shares, with the shots that keep a circuit's worst value from capping stakes."""
+    deviations = np.sqrt(forecast.variances[:, 0])
+    floors = _RANGE_SHOTS * forecast.falls.max(axis=1) * math.sqrt(information)
+    shots = doubt * information * deviations * deviations.sum()
+    return np.asarray(np.maximum(shots + floors / 4, floors) + TINY)

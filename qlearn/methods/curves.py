@@ -96,9 +96,9 @@ class CurveFit(Method):
         assert arms.rewards
         self._arms, self._curve, self._prices = arms, curve, PriceList.of(arms)
         self._aim = aim
-        _, (coefficients,), self._groups = terms_of(arms.rewards.of([0]))
+        _, coefficients, self._groups, *_ = terms_of(arms.rewards.of([0]))
         # Each term counts in the first group that measures it.
-        left, self._weights = coefficients.copy(), []
+        left, self._weights = coefficients.summed, []
         for group in self._groups:
             self._weights.append(left[group.terms])
             left[group.terms] = 0.0

@@ -62,19 +62,25 @@ class _Blocks(NamedTuple):
     squares: Floats
     #: For each end and part: the least of sign × term.
     least: Floats
+    #: The sums of the terms' third and fourth powers.
+    powers: Floats
 
     def gains(self, block: int | slice, stakes: Floats) -> Floats:
         """A lower bound on Σ ln(1 + stake × term) + stake × Σ centres, for each end.
 
-        The exponential of that sum has a mean of at most exp(stake × the true mean). The bound
-        holds since (y − ln(1 + y))/y² falls with y, and it is exact for successes.
+        The exponential of that sum has a mean of at most exp(stake × the true mean). It is the
+        better of two. One holds since (y − ln(1 + y))/y² falls with y, and is exact for successes.
+        The other is Taylor's series, which loses less to a few large terms among many small ones.
         """
         worst = stakes[:, None] * self.least[..., block].reshape(2, _PARTS, -1)
         # Nearer to 0 the quotient would lose its digits.
         worst = np.where(np.abs(worst) < 1e-4, -1e-4, worst)
         squares = self.squares[:, block].reshape(_PARTS, -1)
-        paid = squares * (worst - np.log1p(worst)) / worst**2
-        return np.asarray(stakes * (_SIGNS * self.means[block] - stakes * paid.sum(axis=1)))
+        paid = (squares * (worst - np.log1p(worst)) / worst**2).sum(axis=1)
+        cubes, fourths = self.powers[:, block]
+        rest = stakes * fourths * quartic_factor(np.maximum(-worst.min(axis=1), 0))
+        paid = np.minimum(paid, squares.sum(axis=0) / 2 + stakes * (rest - _SIGNS * cubes / 3))
+        return np.asarray(stakes * (_SIGNS * self.means[block] - stakes * paid))
 
 
 class HorizonInterval:
@@ -209,6 +215,11 @@ class HorizonInterval:
         self.lower, self.upper = (lower, upper) if lower <= upper else [(lower + upper) / 2] * 2
 
 
+def quartic_factor(x: Floats) -> Floats:
+    """g(x), such that y − ln(1 + y) ≤ y²/2 − y³/3 + g(x) y⁴ for all y ≥ −x, if 0 ≤ x < 1."""
+    return np.asarray(1 / 4 + x / 5 + x**2 / (6 * np.maximum(1 - x, _TINY)))
+
+
 def normal_information(delta: float, half_width: float) -> float:
     """1/variance at which the normal law's interval has this half-width."""
     return float(ndtri(delta / 2) / half_width) ** 2
@@ -221,7 +232,7 @@ def _dealt(strata: Sequence[Stratum], rng: np.random.Generator) -> _Blocks:
     shares = np.linspace(count + 2, 3, count)
     shares /= shares.sum()
     means, falls, squares = np.zeros(count), np.full((2, count), _TINY), np.zeros((_PARTS, count))
-    least = np.full((2, _PARTS, count), np.inf)
+    least, powers = np.full((2, _PARTS, count), np.inf), np.zeros((2, count))
     for values, counts, (low, high), centre, earlier in strata:
         if (shots := counts.sum()) <= _MOST_SHUFFLED:
             ends = np.arange(1, count + 1) + np.round((shots - count) * np.cumsum(shares))
@@ -244,7 +255,9 @@ def _dealt(strata: Sequence[Stratum], rng: np.random.Generator) -> _Blocks:
         terms = distances / sizes[blocks]
         parts = np.digitize(distances, np.abs(distances).max() * np.array([-0.25, 0, 0.25]))
         places = blocks + count * parts
-        squares += np.bincount(places, times * terms**2, _PARTS * count).reshape(_PARTS, count)
+        squared = times * terms * terms
+        squares += np.bincount(places, squared, _PARTS * count).reshape(_PARTS, count)
+        powers += [np.bincount(blocks, squared * each, count) for each in (terms, terms * terms)]
         np.minimum.at(least[0].reshape(-1), places, terms)
         np.minimum.at(least[1].reshape(-1), places, -terms)
-    return _Blocks(shares, means, falls, squares, np.where(np.isinf(least), 0.0, least))
+    return _Blocks(shares, means, falls, squares, np.where(np.isinf(least), 0.0, least), powers)

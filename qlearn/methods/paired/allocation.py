@@ -1,9 +1,11 @@
 """How the shots of a job are shared among the groups of terms."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Request
@@ -12,8 +14,10 @@ from qlearn.methods.paired.bernstein import TINY, Parts
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.states import SharedState
 
-_HEADROOM = 2.0  # the shots allow a stake this many times the planned one
+_HEADROOM = 1.5  # the shots allow a stake this many times the planned one
 _LEAST_SHOTS = 3
+_ADDED = 0.25
+_ROUNDS = 1
 
 
 class GroupShots(NamedTuple):
@@ -68,31 +72,19 @@ class Demands:
     def __init__(
         self, parts: Parts, count: int, states: Sequence[SharedState], owners: Sequence[int]
     ) -> None:
-        self._circuits: list[Request] = []
-        entries = []
-        for number, some, part in parts:
-            state = states[number]
-            is_used = part.falls(state.bounds, np.zeros_like(state.bounds)) > 0
-            # Constants use no group, and still need a circuit to be in the job.
-            groups = np.flatnonzero(is_used.any(axis=1)) if is_used.any() else np.zeros(1, np.intp)
-            rows, columns = np.nonzero(is_used[groups])
-            variances = part.variances(state.covariances)[groups[rows], columns]
-            falls = part.falls(state.bounds, state.centres)[groups[rows], columns]
-            entries.append((rows + len(self._circuits), some[columns], variances, falls))
-            self._circuits += [
-                Request(owners[number], state.groups[g].measurement) for g in groups.tolist()
-            ]
-        # Imported here, so that only runs that need it hold it in memory.
-        from scipy import sparse
-
-        rows, columns, variances, falls = map(np.concatenate, zip(*entries, strict=True))
-        shape = len(self._circuits), count
-        self._variances = sparse.csr_array((variances, (rows, columns)), shape)
-        self._falls = sparse.csr_array((falls, (rows, columns)), shape)
+        self._parts, self._count = [(states[n], owners[n], *rest) for n, *rest in parts], count
+        self._forecasts = [state.forecast(part) for state, _, _, part in self._parts]
+        self._circuits = [
+            Request(owner, state.groups[group].measurement)
+            for (state, owner, *_), found in zip(self._parts, self._forecasts, strict=True)
+            for group in found.groups.tolist()
+        ]
+        self._starts = np.cumsum([0, *(len(each.groups) for each in self._forecasts)])
+        self._variances, self._falls = self._joined()
 
     def least_variances(self) -> Floats:
         """Each contrast's variance from one shot, if it had the shots shared to suit it alone."""
-        return np.asarray(self._variances.sqrt().sum(axis=0) ** 2 + TINY)
+        return np.asarray((self._variances**0.5).sum(axis=0) ** 2 + TINY)
 
     def allocate(self, targets: Floats, deficits: Floats, prices: PriceList) -> GroupShots:
         """The cheapest shots that bring each contrast's variance down to its target.
@@ -102,6 +94,19 @@ class Demands:
         """
         rates = prices.shot[[each.arm for each in self._circuits]]
         rates = rates if rates.all() else np.ones(len(rates))
+        shots = self._cheapest(targets, deficits, rates)
+        # A term's weights follow the shots of its groups, and the best shots follow the weights.
+        split = [at for at, (state, *_) in enumerate(self._parts) if state.is_split]
+        for _ in range(_ROUNDS * bool(split)):
+            for at in split:
+                state, _, _, part = self._parts[at]
+                own = shots[self._starts[at] : self._starts[at + 1]]
+                self._forecasts[at] = state.forecast(part, self._forecasts[at].groups, own)
+            self._variances, self._falls = self._joined()
+            shots = self._cheapest(targets, deficits, rates)
+        return GroupShots(self._circuits, shots)
+
+    def _cheapest(self, targets: Floats, deficits: Floats, rates: Floats) -> Floats:
         # Neyman's allocation for a mixture of the contrasts, weighted towards those that lag.
         weights, scaled = np.ones(len(targets)), self._variances * (1 / targets)
         transposed = scaled.T
@@ -110,6 +115,25 @@ class Demands:
             excess = transposed @ (1 / shots) + TINY
             weights *= excess / excess.max()
             weights = weights / weights.sum() + 1e-9
-        floors = (self._falls * np.sqrt(2 * deficits / targets)).max(axis=1).toarray().ravel()
-        shots = np.maximum(shots * excess.max() + floors / 2, _HEADROOM * floors)
-        return GroupShots(self._circuits, shots + TINY)
+        floors = (self._falls * np.sqrt(2 * deficits / targets)).max(axis=1)
+        floors = floors if isinstance(floors, np.ndarray) else floors.toarray().ravel()
+        return np.asarray(
+            np.maximum(shots * excess.max() + _ADDED * floors, _HEADROOM * floors) + TINY
+        )
+
+    def _joined(self) -> tuple[Any, Any]:
+        """The forecasts' variances and falls, with a column for each contrast.
+
+        They are sparse for several states, since a contrast involves at most two.
+        """
+        if len(self._parts) == 1:
+            return self._forecasts[0].variances, self._forecasts[0].falls
+        entries = []
+        for start, found, (_, _, some, _) in zip(
+            self._starts, self._forecasts, self._parts, strict=False
+        ):
+            rows, columns = at = np.nonzero(found.falls + found.variances)
+            entries.append((start + rows, some[columns], found.variances[at], found.falls[at]))
+        rows, columns, variances, falls = map(np.concatenate, zip(*entries, strict=True))
+        build = partial(scipy.sparse.csr_array, shape=(len(self._circuits), self._count))
+        return build((variances, (rows, columns))), build((falls, (rows, columns)))

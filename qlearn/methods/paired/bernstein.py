@@ -1,9 +1,10 @@
 """Empirical-Bernstein e-values from one job, for the difference of two arms' means.
 
-For the job's estimate D of a difference and a stake a, ln e = aD − a² Σ f(x) (Y − m)². The sum is
-over shots, Y is what a shot adds to D, m is a forecast of Y, x bounds a(m − Y), and f(x) ≈ ½. The
-mean of e is at most exp(a × the true difference). So the penalty follows the observed variance, and
-the range of Y only limits the stake. "An e-value for one job" in docs/theory/energies.md proves it.
+For the job's estimate D of a difference and a stake a, ln e = aD − Σ (y − ln(1 + y)), or a lower
+bound on it. The sum is over shots, y = a(Y − m), Y is what a shot adds to D, and m is a forecast of
+Y. The mean of e is at most exp(a × the true difference). The penalty is about Σ y²/2, so it follows
+the observed variance, and the range of Y only limits the stake. "An e-value for one job" in
+docs/theory/energies.md proves it.
 
 A *contrast* is such a difference, or one arm alone. Its *fall* is the largest possible m − Y.
 """
@@ -18,7 +19,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qlearn.base.angles import Floats, Indices
-from qlearn.methods.paired.states import TINY, Contrasts, Moments
+from qlearn.methods.horizon import quartic_factor
+from qlearn.methods.paired.moments import Contrasts, Moments
+from qlearn.methods.paired.states import TINY
 from qlearn.methods.paired.stopping import Design, stake_grid
 
 # These only choose the stakes, and the guarantee depends on none of them.
@@ -83,7 +86,7 @@ class ValueEstimates:
 
 
 class Observed(NamedTuple):
-    """One job's second moments, by the number of the state."""
+    """One job's moments, by the number of the state."""
 
     moments: dict[int, Moments]
 
@@ -95,9 +98,9 @@ class Observed(NamedTuple):
         variances, falls = np.full((2, len(gaps), 1), [[[TINY]], [[math.sqrt(TINY)]]])
         for state, some, part in parts:
             moments = self.moments[state]
+            part = part.among(moments.arms)
             variances[some, 0] += part.variances(moments.forecast)
-            worst = part.falls(moments.bounds, moments.centres).max(axis=0)
-            falls[some, 0] = np.maximum(falls[some, 0], worst)
+            falls[some, 0] = np.maximum(falls[some, 0], moments.falls(part))
         return variances + _RANGE_WEIGHT * falls * gaps, _LARGEST_FALL / falls
 
     def log_e(self, parts: Parts, means: Floats, stakes: Floats) -> Floats:
@@ -105,20 +108,24 @@ class Observed(NamedTuple):
 
         `means` holds the job's estimate of each contrast, and `stakes` a row for each.
         """
-        second, third, fourth, seen, possible = np.zeros((5, len(means), 1))
+        first, second, third, fourth, seen, possible = np.zeros((6, len(means), 1))
         for state, some, part in parts:
             moments = self.moments[state]
-            worst = part.falls(moments.bounds, moments.centres)
-            falls = np.minimum(worst, part.falls(moments.reaches, np.zeros_like(moments.reaches)))
-            squares = part.variances(moments.products)
-            for total, power in (second, 0), (third, 1), (fourth, 2):
-                total[some, 0] += (squares * falls**power).sum(axis=0)
-            for most, each in (seen, falls), (possible, worst):
-                most[some, 0] = np.maximum(most[some, 0], each.max(axis=0))
-        # For y ≥ −x > −1, ln(1 + y) ≥ y − y² f(x), with f(x) = 1/2 + x/3 + x²/4(1 − x). That bound
-        # is needed only for the observed shots, but 1 + y must be positive for every possible one.
-        room = np.maximum(1 - stakes * seen, TINY)
-        paid = second / 2 + stakes * third / 3 + stakes**2 * fourth / (4 * room)
+            part = part.among(moments.arms)
+            (first if moments.is_first else second)[some, 0] += moments.squares(part)
+            if not moments.is_first:
+                cubes, fourths = moments.cubes_and_fourths(part)
+                third[some, 0] += cubes
+                fourth[some, 0] += fourths
+            possible[some, 0] = np.maximum(possible[some, 0], moments.falls(part))
+            seen[some, 0] = np.maximum(seen[some, 0], moments.seen_falls(part))
+        # For y ≥ −x > −1, y − ln(1 + y) is at most y²/2 − y³/3 + y⁴ g(x), and at most y² f(x). The
+        # bounds are needed only for the observed shots, but every possible 1 + y must be positive.
+        x = stakes * np.minimum(seen, possible)
+        g = quartic_factor(x)
+        f = 1 / 2 + x / 3 + x**2 * g
+        paid = second / 2 - stakes * third / 3 + stakes**2 * fourth * g
+        paid = first * f + np.minimum(paid, second * f)
         return np.where(stakes * possible < 1, stakes * (means[:, None] - stakes * paid), -np.inf)
 
 
@@ -139,8 +146,8 @@ class ValueJob:
     @cached_property
     def most_opponents(self) -> int:
         moments = self.observed.moments.values()
-        # An opponent costs time in proportion to groups × arms, plus an overhead for each state.
-        by_size = 200_000 // sum(each.bounds.size for each in moments)
+        # An opponent costs time in proportion to the arms, plus an overhead for each state.
+        by_size = 20_000 // sum(len(each.arms) for each in moments)
         return max(6, min(by_size, 24 + 2000 // len(moments)))
 
     @cached_property

@@ -31,7 +31,6 @@ class BudgetedValues(Method):
     def __init__(self, arms: Arms, rewards: Rewards) -> None:
         self._arms, self._origin = arms, rewards.origin
         self._model, self._prices = ValueModel(rewards), PriceList.of(arms)
-        self._circuits = {each[:2] for each in self._model.circuits}
         self._jobs_left: int | None = None
         #: The entrants that are still in, best first once there are outcomes.
         self._alive = np.arange(len(self._model.estimates.scores))
@@ -54,7 +53,7 @@ class BudgetedValues(Method):
         return []
 
     def reads(self, request: Request) -> bool:
-        return request[:2] in self._circuits
+        return self._model.reads(request)
 
     def tell(self, job: Job) -> None:
         everyone = np.ones(len(self._model.estimates.scores), dtype=bool)

@@ -1,6 +1,8 @@
 """The Clifford circuit that measures commuting Pauli words, and how its bits give their values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -11,33 +13,91 @@ from qlearn.base.rewards import X_BITS, Z_BITS, Clifford, Rotated
 _TURNS = {"X": ("H",), "Y": ("S", "H"), "Z": ()}
 
 
+class Words:
+    """The Pauli words `texts[t]` for t in `terms`. A set of them is an integer, a bit for each.
+
+    So one operation on integers applies a gate to all the words.
+    """
+
+    def __init__(self, texts: Sequence[str], terms: Indices) -> None:
+        self.texts, self.terms, self.everything = texts, terms, (1 << len(terms)) - 1
+        joined = "".join([texts[term] for term in terms[::-1].tolist()])
+        #: For each wire: the words that have X or Y there, and those that have Z or Y.
+        self.x, self.z = (
+            [int(joined[wire :: len(texts[0])].translate(bits), 2) for wire in range(len(texts[0]))]
+            for bits in (X_BITS, Z_BITS)
+        )
+
+    def members(self, words: int) -> Indices:
+        """The places in `terms` of a set's words."""
+        return np.flatnonzero(np.unpackbits(self.as_bytes([words]), bitorder="little").view(bool))
+
+    def as_bytes(self, sets: Sequence[int]) -> Any:
+        data = b"".join([each.to_bytes(len(self.terms) // 8 + 1, "little") for each in sets])
+        return np.frombuffer(data, np.uint8).reshape(len(sets), -1)
+
+    def can_read(self, measurement: object) -> bool:
+        return (
+            isinstance(measurement, Rotated)
+            and all(name in ("H", "S", "CZ") for name, _ in measurement.gates)
+            and all(max(wires, default=0) < len(self.x) for _, wires in measurement.gates)
+            and max(measurement.wires, default=len(self.x)) < len(self.x)
+        )
+
+    def after(self, gates: Sequence[Clifford]) -> tuple[list[int], list[int], int]:
+        """`x` and `z` of U P U† for each word P, and the words whose sign changes.
+
+        These are the rules of a stabiliser tableau.
+        """
+        x, z, negated = list(self.x), list(self.z), 0
+        for name, wires in gates:
+            a, b = wires[0], wires[-1]
+            if name == "CZ":
+                negated ^= x[a] & x[b] & (z[a] ^ z[b])
+                z[a], z[b] = z[a] ^ x[b], z[b] ^ x[a]
+            else:
+                negated ^= x[a] & z[a]
+                x[a], z[a] = (z[a], x[a]) if name == "H" else (x[a], z[a] ^ x[a])
+        return x, z, negated
+
+
 class PauliGroup:
-    """Commuting Pauli words. After the measurement's gates, each is ± a parity of the bits."""
+    """All the words that one circuit measures: its gates turn each into ± a parity of `wires`.
 
-    def __init__(self, words: Sequence[str], terms: Indices, generators: Indices) -> None:
-        # Imported here, so that only runs with an observable hold it in memory.
-        import stim
+    Without `wires`, it reads those that any such word needs.
+    """
 
-        self.terms = terms
-        gates = _diagonalising([words[each] for each in generators])
-        circuit = stim.Circuit("\n".join(f"{name} {' '.join(map(str, on))}" for name, on in gates))
-        turned = [str(stim.PauliString(words[each]).after(circuit)) for each in terms]
-        self._signs = np.array([1.0 if each[0] == "+" else -1.0 for each in turned])
-        is_read = np.array([list(each[1:]) for each in turned]) == "Z"
-        wires = np.flatnonzero(is_read.any(axis=0))
-        masks = (int("".join(row), 2) for row in np.where(is_read[:, wires], "1", "0").tolist())
-        self._masks = packed(masks, len(wires))
-        self.measurement = Rotated(gates, tuple(wires.tolist()))
+    def __init__(
+        self, words: Words, gates: tuple[Clifford, ...], wires: tuple[int, ...] | None = None
+    ) -> None:
+        x, z, negated = words.after(gates)
+        unread = [] if wires is None else [each for at, each in enumerate(z) if at not in wires]
+        measured = words.everything ^ reduce(or_, x + unread)
+        if wires is None:
+            wires = tuple(wire for wire, each in enumerate(z) if each & measured)
+        places = words.members(measured)
+        self.measurement, self.terms = Rotated(gates, wires), words.terms[places]
+        rows = words.as_bytes([negated, *(z[wire] for wire in reversed(wires))])
+        bits = (rows[:, places // 8] >> (places % 8).astype(np.uint8) & 1).T
+        self._is_negated = bits[:, 0].copy()
+        # Outcomes and the words' wires are rows of 64-bit integers, the least significant first.
+        padded = np.zeros((len(places), 64 * -(-len(wires) // 64)), np.uint8)
+        padded[:, : len(wires)] = bits[:, 1:]
+        self._masks = np.packbits(padded, axis=1, bitorder="little").view("<u8")
 
     def values(self, outcomes: Sequence[int]) -> Floats:
-        bits = packed(outcomes, len(self.measurement.wires))
-        return np.where(is_odd(bits[:, None] & self._masks), -self._signs, self._signs)
+        if (size := self._masks.shape[1]) == 1:
+            read = np.fromiter(outcomes, np.uint64)[:, None] & self._masks[:, 0]
+        else:
+            data = b"".join(outcome.to_bytes(8 * size, "little") for outcome in outcomes)
+            bits = np.frombuffer(data, dtype="<u8").reshape(-1, 1, size)
+            read = np.bitwise_xor.reduce(bits & self._masks, axis=-1)
+        is_odd = (np.bitwise_count(read) & 1) ^ self._is_negated
+        return np.asarray(1 - 2 * is_odd.view(np.int8), dtype=float)
 
 
-def _diagonalising(generators: list[str]) -> tuple[Clifford, ...]:
+def diagonalising(generators: list[str]) -> tuple[Clifford, ...]:
     """Gates that turn commuting words into words of Z, with no CZ where none is needed."""
-    import stim
-
     letters = [set(column) - {"I"} for column in zip(*generators, strict=True)]
     tangled = [wire for wire, used in enumerate(letters) if len(used) > 1]
     gates: list[Clifford] = [
@@ -48,6 +108,9 @@ def _diagonalising(generators: list[str]) -> tuple[Clifford, ...]:
     ]
     if not tangled:
         return tuple(gates)
+    # Imported here, so that only runs with such groups hold it in memory.
+    import stim
+
     # Only the signs of the words could contradict each other, and they are found afterwards.
     independent = _independent(["".join(word[wire] for wire in tangled) for word in generators])
     state = stim.Tableau.from_stabilizers(
@@ -71,16 +134,3 @@ def _independent(words: list[str]) -> list[str]:
             kept.append(word)
             basis.append(bits)
     return kept
-
-
-def packed(numbers: Iterable[int], bits: int) -> Any:
-    """Whole numbers of any length, as rows of 64-bit words."""
-    size = -(-bits // 64)
-    if size == 1:
-        return np.fromiter(numbers, np.uint64)[:, None]
-    data = b"".join(number.to_bytes(8 * size, "little") for number in numbers)
-    return np.frombuffer(data, dtype="<u8").reshape(-1, size)
-
-
-def is_odd(packed: Any) -> Any:
-    return np.bitwise_count(np.bitwise_xor.reduce(packed, axis=-1)) & 1 == 1

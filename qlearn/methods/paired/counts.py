@@ -124,6 +124,12 @@ class CountModel:
     def circuits(self) -> list[Request]:
         return [Request(arm, Amplified()) for arm in range(len(self.estimates.shots))]
 
+    def reads(self, request: Request) -> bool:
+        return request.measurement == Amplified()
+
+    def focus(self, efforts: Floats) -> None:
+        """Each arm has one circuit, so there is nothing to regroup."""
+
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
     ) -> CountJob:

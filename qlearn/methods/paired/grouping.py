@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_, xor
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import TooLargeError
-from qlearn.base.rewards import X_BITS, Z_BITS, PauliSum, Rewards, RewardTable, Rotated
-from qlearn.methods.paired.cliffords import PauliGroup, is_odd, packed
+from qlearn.base.rewards import PauliSum, Rewards, RewardTable, Rotated
+from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
 
-#: The most numbers in a table of arms × terms, or of groups × arms × arms.
+#: The most numbers in a table of arms × outcomes, or of arms × arms.
 MOST_ENTRIES = 30_000_000
 #: The most terms of the arms on one state, and the most circuits that measure them.
-MOST_TERMS, MOST_GROUPS = 100_000, 10_000
+MOST_TERMS, MOST_GROUPS = 500_000, 50_000
 # Commuting groups are used if they promise this share of the shots of qubit-wise ones, or less.
 _WORTH_ENTANGLING = 0.9
 
@@ -31,13 +32,39 @@ class Group(Protocol):
         """The value of each term, from −1 to 1, with a row for each outcome."""
 
 
+@dataclass(frozen=True)
+class Coefficients:
+    """A sparse table of terms × arms."""
+
+    terms: Indices
+    arms: Indices
+    values: Floats
+    #: Of all terms.
+    count: int
+
+    @property
+    def summed(self) -> Floats:
+        """Over the arms, for each term."""
+        return np.bincount(self.terms, self.values, self.count)
+
+    def sizes(self, importance: Floats) -> Floats:
+        """Each term's Euclidean norm over the arms, which are scaled by their `importance`."""
+        squares = (importance[self.arms] * self.values) ** 2
+        return np.sqrt(np.bincount(self.terms, squares, self.count))
+
+
 class GroupedTerms(NamedTuple):
     """The observables of the arms on one state, as sums of the same terms."""
 
     constants: Floats
-    #: A row for each arm.
-    coefficients: Floats
+    coefficients: Coefficients
+    #: Together they measure every term.
     groups: Sequence[Group]
+    #: For each group, the norm of the terms that no group before it measures.
+    sizes: Floats
+    #: None where the terms are tables, which have one circuit.
+    words: Words | None = None
+    qubit_wise: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +82,8 @@ class TableGroup:
 def terms_of(rewards: Rewards) -> GroupedTerms:
     """For arms on one state, whose rewards are all of one kind."""
     observables: Any = rewards.observables
+    if len(observables) ** 2 > MOST_ENTRIES:
+        _refuse(f"{len(observables):,} arms share one state", int(MOST_ENTRIES**0.5))
     if isinstance(observables[0], RewardTable):
         return _table_terms(observables)
     return pauli_terms(observables, rewards.noisy_gates)
@@ -62,119 +91,115 @@ def terms_of(rewards: Rewards) -> GroupedTerms:
 
 def measured_mean(rewards: Rewards, law_of: Callable[[Rotated], Floats | None]) -> float | None:
     """What one arm's plain runs tend to, from their laws. It scores a study's trials."""
-    (constant,), (coefficients,), groups = terms_of(rewards)
-    sums, counts = np.zeros((2, len(coefficients)))
+    (constant,), coefficients, groups, *_ = terms_of(rewards)
+    sums, counts = np.zeros((2, coefficients.count))
     for group in groups:
         if (law := law_of(group.measurement)) is None:
             return None
         sums[group.terms] += law @ group.values(range(len(law)))
         counts[group.terms] += 1
-    return float(constant + coefficients @ (sums / counts))
+    return float(constant + coefficients.summed @ (sums / counts))
 
 
 def _table_terms(observables: Sequence[RewardTable]) -> GroupedTerms:
     """Tables on the same wires. Each is a term of its own."""
-    _check_size(len(observables), len(observables[0].values), "outcomes")
-    tables = np.column_stack([each.values for each in observables])
+    count, outcomes = len(observables), len(observables[0].values)
+    if outcomes > (most := MOST_ENTRIES // count):
+        _refuse(f"{count:,} arms on one state have {outcomes:,} outcomes", most)
+    tables, places = np.column_stack([each.values for each in observables]), np.arange(count)
     middles, halves = (tables.max(axis=0) + tables.min(axis=0)) / 2, np.ptp(tables, axis=0) / 2
     scaled = (tables - middles) / np.where(halves > 0, halves, 1)
-    group = TableGroup(Rotated((), observables[0].wires), np.arange(len(halves)), scaled)
-    return GroupedTerms(middles, np.diag(halves), [group])
+    group = TableGroup(Rotated((), observables[0].wires), places, scaled)
+    return GroupedTerms(middles, Coefficients(places, places, halves, count), [group], np.ones(1))
 
 
 def pauli_terms(observables: Sequence[PauliSum], noisy_gates: bool) -> GroupedTerms:
     # Even constants run a circuit, so that they take part in a job.
-    words = tuple(sorted({word for each in observables for word in each.words})) or ("Z",)
-    _check_size(len(observables), len(words), "Pauli terms", MOST_TERMS)
-    places = {word: place for place, word in enumerate(words)}
-    coefficients = np.zeros((len(observables), len(words)))
-    for row, each in zip(coefficients, observables, strict=True):
-        row[[places[word] for word in each.words]] = each.coefficients
-    sizes = np.linalg.norm(coefficients, axis=0)
-    # Rounded, so that the last digit of a coefficient cannot change which circuits a journal asks.
-    weights = tuple((sizes / (sizes.max() or 1)).round(9).tolist())
-    most = min(MOST_GROUPS, MOST_ENTRIES // len(observables) ** 2)
-    groups = _pauli_groups(words, weights, noisy_gates, most)
-    return GroupedTerms(np.array([each.constant for each in observables]), coefficients, groups)
+    texts = tuple(sorted({word for each in observables for word in each.words})) or ("Z",)
+    if len(texts) > MOST_TERMS:
+        _refuse(f"The arms on one state have {len(texts):,} Pauli terms", MOST_TERMS)
+    places = {word: place for place, word in enumerate(texts)}
+    coefficients = Coefficients(
+        np.array([places[word] for each in observables for word in each.words], dtype=np.intp),
+        np.repeat(np.arange(len(observables)), [len(each.words) for each in observables]),
+        np.concatenate([each.coefficients for each in observables]),
+        len(texts),
+    )
+    sizes = tuple(rounded(coefficients.sizes(np.ones(len(observables)))).tolist())
+    constants = np.array([each.constant for each in observables])
+    return GroupedTerms(constants, coefficients, *_first_groups(texts, sizes, noisy_gates))
+
+
+def rounded(sizes: Floats) -> Floats:
+    """As shares of the largest, so rounded that a coefficient's last digit changes no circuit."""
+    return np.asarray(sizes / (sizes.max() or 1)).round(9)
 
 
 # Arms on different states most often have one observable.
-@lru_cache(maxsize=2)
-def _pauli_groups(
-    words: tuple[str, ...], sizes: tuple[float, ...], noisy_gates: bool, most: int
-) -> list[Group]:
-    weights = np.array(sizes)
+@lru_cache(maxsize=4)
+def _first_groups(
+    texts: tuple[str, ...], sizes: tuple[float, ...], noisy_gates: bool
+) -> tuple[list[PauliGroup], Floats, Words, bool]:
+    words = Words(texts, np.arange(len(texts)))
 
-    def grouped(qubit_wise: bool, limit: float) -> tuple[float, list[Any]]:
-        """The groups, with the deviation of one shot of a maximally mixed state.
+    def grouped(qubit_wise: bool, limit: float) -> list[tuple[list[str], float]]:
+        """None if there are too many, or if a maximally mixed state's deviation passes `limit`."""
+        total, kept = 0.0, []
+        for generators, size in sorted_insertion(words, np.array(sizes), qubit_wise):
+            total += size
+            kept.append((generators, size))
+            if total > limit or len(kept) > MOST_GROUPS:
+                return []
+        return kept
 
-        That is infinite if it passes `limit`, or if there are too many groups.
-        """
-        total, kept, left = 0.0, [], weights.copy()
-        for terms, generators in sorted_insertion(words, weights, qubit_wise):
-            total += float(np.linalg.norm(left[terms]))
-            left[terms] = 0.0
-            kept.append((terms, generators))
-            if total > limit or len(kept) > most:
-                return np.inf, []
-        return total, kept
-
-    least, commuting = (np.inf, []) if noisy_gates else grouped(False, np.inf)
-    groups = grouped(True, least / np.sqrt(_WORTH_ENTANGLING))[1] or commuting
-    if not groups:
+    commuting = [] if noisy_gates else grouped(False, np.inf)
+    least = sum(size for _, size in commuting) if commuting else np.inf
+    qubit_wise = grouped(True, least / np.sqrt(_WORTH_ENTANGLING))
+    if not (found := qubit_wise or commuting):
         raise TooLargeError(
-            f"The {len(words):,} Pauli terms of the arms on one state need more than {most:,} "
-            "circuits, which is the limit for this many arms. Give fewer arms at a time, or drop "
-            "the smallest terms."
+            f"The {len(texts):,} Pauli terms of the arms on one state need more than "
+            f"{MOST_GROUPS:,} circuits, which is the limit. Give fewer arms at a time, or drop the "
+            "smallest terms."
         )
-    return [PauliGroup(words, *each) for each in groups]
+    groups = [PauliGroup(words, diagonalising(generators)) for generators, _ in found]
+    return groups, np.array([size for _, size in found]), words, bool(qubit_wise)
 
 
-def _check_size(arms: int, count: int, what: str, most: int = MOST_ENTRIES) -> None:
-    if count > (most := min(most, MOST_ENTRIES // arms)) or arms**2 > MOST_ENTRIES:
-        raise TooLargeError(
-            f"{arms:,} arms on one state have {count:,} {what}, and the limit for that many is "
-            f"{most * (arms**2 <= MOST_ENTRIES):,}. Give fewer arms at a time, or smaller rewards."
-        )
+def _refuse(excess: str, most: int) -> None:
+    raise TooLargeError(
+        f"{excess}, and the limit is {most:,}. Give fewer arms at a time, or smaller rewards."
+    )
 
 
 def sorted_insertion(
-    words: Sequence[str], weights: Floats, qubit_wise: bool
-) -> Iterator[tuple[Indices, Indices]]:
-    """The terms of each group, and those among them that settle its basis.
+    words: Words, sizes: Floats, qubit_wise: bool
+) -> Iterator[tuple[list[str], float]]:
+    """For each group: the words that settle its basis, and the norm of its new terms' `sizes`.
 
-    A group takes the heaviest terms that no group has yet. It then takes what else it can measure,
+    A group takes the largest terms that no group has yet. It then takes what else it can measure,
     so that those terms get its shots for nothing.
     """
-    width = len(words[0])
-    x, z = (packed((int(w.translate(t), 2) for w in words), width) for t in (X_BITS, Z_BITS))
-    order, is_free = np.argsort(-weights, kind="stable"), np.ones(len(words), dtype=bool)
-    while is_free.any():
-        candidates = np.append(order[is_free[order]], order[~is_free[order]])
-        # The part of each candidate that the generators so far do not measure.
-        rest = np.hstack([x[candidates], z[candidates]])
-        terms, generators = [], []
-        while len(candidates):
-            first = candidates[0]
-            clashes = (x[candidates] & z[first]) ^ (z[candidates] & x[first])
+    # The largest term has the highest bit.
+    order = words.terms[np.argsort(-sizes[words.terms], kind="stable")[::-1]]
+    words, width = Words(words.texts, order), len(words.x)
+    # For each wire and letter, the words whose own letter there anticommutes with it.
+    clashes = [{"X": z, "Y": x ^ z, "Z": x} for x, z in zip(words.x, words.z, strict=True)]
+    free = words.everything
+    while free:
+        # `rest` is the part of each word that the generators so far do not measure.
+        commuting, rest, generators = words.everything, words.x + words.z, []
+        while candidates := commuting & reduce(or_, filter(None, rest), 0):
+            first = (candidates & free or candidates).bit_length() - 1
+            generators.append(words.texts[order[first]])
+            letters = [each for each in enumerate(generators[-1]) if each[1] != "I"]
+            clashing = [clashes[wire][letter] for wire, letter in letters]
+            commuting ^= commuting & reduce(or_ if qubit_wise else xor, clashing)
             if qubit_wise:
-                commutes = ~clashes.any(axis=1)
-                rest &= ~np.tile(x[first] | z[first], 2)
+                for wire, _ in letters:
+                    rest[wire] = rest[width + wire] = 0
             else:
-                commutes = ~is_odd(clashes)
-                _eliminate(rest)
-            is_new = rest.any(axis=1)
-            generators.append(first)
-            terms.append(candidates[commutes & ~is_new])
-            candidates, rest = candidates[commutes & is_new], rest[commutes & is_new]
-        group = np.concatenate(terms)
-        is_free[group] = False
-        yield group, np.array(generators)
-
-
-def _eliminate(rows: Any) -> None:
-    """One step of Gaussian elimination over bits, by the first row."""
-    pivot = rows[0].copy()
-    column = np.flatnonzero(pivot)[0]
-    lowest_bit = int(pivot[column]) & -int(pivot[column])
-    rows[rows[:, column] & np.uint64(lowest_bit) != 0] ^= pivot
+                # One step of Gaussian elimination over bits.
+                pivot = next(column for column in rest if column >> first & 1)
+                rest = [column ^ pivot if column >> first & 1 else column for column in rest]
+        yield generators, float(np.linalg.norm(sizes[order[words.members(commuting & free)]]))
+        free ^= free & commuting

@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qlearn.base.angles import Floats, Indices
+from qlearn.base.angles import Indices
 from qlearn.base.errors import QlearnError
 from qlearn.base.measurements import Counts, Request
 from qlearn.base.rewards import AT_SHARED_POINTS, Rewards
 from qlearn.methods.paired.bernstein import ValueJob
-from qlearn.methods.paired.grouping import GroupedTerms, terms_of
 from qlearn.methods.paired.sizing import PriceList
-from qlearn.methods.paired.states import Moments, SharedState
+from qlearn.methods.paired.states import SharedState
 from qlearn.methods.paired.stopping import PairedDecision
 from qlearn.methods.paired.values import ValueModel
 
@@ -29,10 +28,9 @@ _LEAST_SHOTS, _MOST_SHOTS = 5, 5_000_000
 class _JointShots(SharedState):
     """Its one group's outcomes are the rows of `joined`. An arm may be missing from a job."""
 
-    def __init__(self, terms: GroupedTerms) -> None:
-        super().__init__(terms)
-        self._group: Any = terms.groups[0]
-        self._is_missing = np.zeros(len(terms.constants), dtype=bool)
+    def __init__(self, rewards: Rewards) -> None:
+        super().__init__(rewards)
+        self._group: Any = self.groups[0]
 
     def joined(self, counts: Mapping[int, Counts], rng: np.random.Generator) -> Counts:
         """The joint shots of arms that ran on the same points, from each one's own counts."""
@@ -40,14 +38,9 @@ class _JointShots(SharedState):
         # A missing arm is held at its estimate, and `add` claims nothing of it.
         rows = np.tile(self._term_means, (len(times), 1))
         rows[:, list(counts)] = self._group.tables[levels, list(counts)]
-        self._is_missing[:] = True
-        self._is_missing[list(counts)] = False
+        self._is_followed = np.isin(np.arange(len(self.means)), list(counts))
         self.groups = [replace(self._group, tables=rows)]
         return dict(enumerate(times.tolist()))
-
-    def add(self, counts: Mapping[int, Counts]) -> tuple[Floats, Moments]:
-        estimates, moments = super().add(counts)
-        return np.where(self._is_missing, np.nan, estimates), moments
 
 
 class PointModel(ValueModel):
@@ -56,7 +49,7 @@ class PointModel(ValueModel):
     def __init__(self, rewards: Rewards) -> None:
         rewards = replace(rewards, states=[0] * len(rewards.states))
         super().__init__(rewards)
-        self._joint = _JointShots(terms_of(rewards))
+        self._joint = _JointShots(rewards)
         self._states = [self._joint]
         # It only matches runs at one point, which are exchangeable. A journal needs it to repeat.
         self._rng = np.random.default_rng(0)
@@ -64,6 +57,9 @@ class PointModel(ValueModel):
     @property
     def circuits(self) -> list[Request]:
         return [Request(arm, AT_SHARED_POINTS) for arm in range(self._count)]
+
+    def reads(self, request: Request) -> bool:
+        return request.measurement == AT_SHARED_POINTS
 
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]

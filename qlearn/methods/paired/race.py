@@ -15,6 +15,7 @@ from qlearn.methods.loop import Method
 from qlearn.methods.paired.counts import CountModel
 from qlearn.methods.paired.points import PointModel
 from qlearn.methods.paired.sizing import PriceList
+from qlearn.methods.paired.states import TINY
 from qlearn.methods.paired.stopping import Estimates, JobEValues, PairedDecision, StoppingRule
 from qlearn.methods.paired.values import GoodEnough, ValueModel
 
@@ -54,7 +55,12 @@ class ShotModel(Protocol):
 
     @property
     def circuits(self) -> list[Request]:
-        """Every circuit that a job may hold."""
+        """Those that the next job is chosen from."""
+
+    def reads(self, request: Request) -> bool: ...
+
+    def focus(self, efforts: Floats) -> None:
+        """Told after each job how many shots each arm's open comparison needs, in proportion."""
 
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
@@ -77,7 +83,7 @@ class PairedRace(Method):
         tie_reach = math.inf if isinstance(goal.tolerance, GoodEnough) else 1.0
         self._arms, self._model, self.prices = arms, model, PriceList.of(arms)
         m, delta = self._m, self._delta = goal.m, goal.delta
-        self._tolerance, self._readable = goal.tolerance, {each[:2] for each in model.circuits}
+        self._tolerance = goal.tolerance
         entrants = len(model.estimates.scores)
         self._new_rule = partial(StoppingRule, entrants, m, delta, tie_reach, model.signed)
         self._rule = self._new_rule()
@@ -96,7 +102,7 @@ class PairedRace(Method):
         return worth_sending(self._model.plan(self.decision, self.prices, self._spent), self._arms)
 
     def reads(self, request: Request) -> bool:
-        return request[:2] in self._readable
+        return self._model.reads(request)
 
     def tell(self, job: Job) -> None:
         requests, counts, parts = job
@@ -110,6 +116,9 @@ class PairedRace(Method):
         if self._rule.contradicts(self.decision):
             self._rule, self._notes = self._new_rule(), (_LEAD_CHANGED.format(self._rounds),)
             self._decide()
+        _, _, status, _, gaps, variances, deficits, _ = self.decision
+        if not status:
+            self._model.focus(deficits / (gaps**2 + np.minimum(variances, 1) + TINY))
 
     def standing(self) -> Standing:
         values, lower, upper = self._model.intervals(self._delta)

@@ -1,200 +1,424 @@
 """Arms that share a state, and so share every shot."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import digamma
+import scipy
 
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.measurements import Counts
+from qlearn.base.rewards import Rewards, Rotated
 from qlearn.methods.horizon import Stratum
-from qlearn.methods.paired.grouping import GroupedTerms
+from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
+from qlearn.methods.paired.grouping import (
+    MOST_ENTRIES,
+    Group,
+    rounded,
+    sorted_insertion,
+    terms_of,
+)
+from qlearn.methods.paired.moments import BLOCK, Contrasts, Moments
+from qlearn.methods.paired.splitting import Split
 
-# Variances are forecast as if some shots had shown a multiple of the maximally mixed state's.
-_PRIOR_SHOTS, _PRIOR_VARIANCE = 1.0, 2.0
-# The most values of terms to hold at once.
-_BLOCK = 2_000_000
-#: The λ of the confidence sequences. About √(2 ln(1/δ)/n) suits n shots, so these reach n = 10¹¹.
-STAKES_PER_SHOT = 2 / 1.8 ** np.arange(22)
-# A shot that adds at most ±b lies within 2b of its centre, so a stake must be below 1/2b.
-_LARGEST_STAKE = 0.45
 #: Stands in for a variance of zero.
 TINY = 1e-18
 
-
-class Contrasts(NamedTuple):
-    """Differences `sign × arm − rival_sign × rival`. A sign of 0 leaves that side out."""
-
-    arms: Indices
-    signs: Floats
-    rivals: Indices
-    rival_signs: Floats
-
-    def variances(self, covariances: Floats) -> Floats:
-        """From the arms' covariances in the last two axes."""
-        i, s, j, t = self
-        total = s * s * covariances[..., i, i] + t * t * covariances[..., j, j]
-        return np.asarray(np.maximum(total - 2 * s * t * covariances[..., i, j], 0.0))
-
-    def falls(self, bounds: Floats, centres: Floats) -> Floats:
-        """How far below its centre each can be, if each arm is within ± its bound."""
-        i, s, j, t = self
-        fall = np.abs(s) * bounds[..., i] + s * centres[..., i]
-        return np.asarray(np.maximum(fall + np.abs(t) * bounds[..., j] - t * centres[..., j], 0.0))
+# These only steer, and no guarantee depends on them.
+# Before any data, variances are taken to be this many times a maximally mixed state's.
+_PRIOR_VARIANCE = 2.0
+# A forecast adds this much to each term's sum of squares. Where weights are fitted to the same
+# shots, it adds more for each term that they can move, or the forecast would be far too low.
+_RIDGE, _FITTED_RIDGE, _RIDGE_PER_TERM = 2.0, 3.0, 0.06
+# The terms are grouped anew when their sizes have turned so far that the cosine is below this.
+_SAME_SIZES = 0.8
+# New groups are sorted by sizes with this relative jitter, so that they differ from earlier ones.
+_JITTER = 0.2
+# They are also grouped anew when fewer than this share of them still matter.
+_SAME_TERMS = 0.6
+# New groups replace the old if they promise this share of the cost. Their variances are unknown,
+# and are taken to be this many times those of the old ones.
+_WORTH_REGROUPING, _PRIOR_CAUTION = 0.75, 2
+_CIRCUITS_POWER = 0.25
 
 
-class Moments(NamedTuple):
-    """Of what one shot of a job adds to each arm's estimate. The first axis is the group's."""
+class Forecast(NamedTuple):
+    """What one shot of each group would mean to some contrasts, with a row for each group."""
 
-    #: No shot adds more than this in magnitude. It is doubled where the centre is not fixed.
+    groups: Indices
+    variances: Floats
+    #: How far below its centre the shot could be.
+    falls: Floats
+
+
+class Measured(NamedTuple):
+    """What a job showed. Each array has an entry for each of `moments.arms`."""
+
+    means: Floats
+    errors: Floats
+    moments: Moments
+    #: The estimates' variances on a maximally mixed state, and the most that one shot could add.
+    mixed_variances: Floats
     bounds: Floats
-    #: What a shot was expected to add, from earlier jobs.
-    centres: Floats
-    #: The furthest that a shot was from its centre.
-    reaches: Floats
-    #: The sum over shots of the products of two arms' distances from their centres.
-    products: Floats
-    #: The covariances that were forecast for the job's estimates.
-    forecast: Floats
-    #: For the arms' confidence sequences: a row for each arm, from `_interval_stakes`.
-    stakes: Floats
+    #: If asked for: what each shot is worth, with the constant in the first group.
+    strata: list[Stratum]
 
 
 class SharedState:
     """The observables of some arms on one state, and what their shots have shown so far.
 
-    A term's estimate is its mean over the shots of all groups that measure it.
+    If there is room, it learns the covariances of each group's terms, and fits each job's weights
+    to them. Otherwise the weights are even, and it learns only each arm's variance in each group.
+
+    Args:
+        states: How many states share the room.
     """
 
-    def __init__(self, terms: GroupedTerms) -> None:
-        self._constants, self._coefficients, self.groups = terms
-        self.places = {group.measurement: place for place, group in enumerate(self.groups)}
-        #: The shots of each group.
-        self.shots = np.zeros(len(self.groups))
-        self._term_sums, self._term_shots = np.zeros((2, self._coefficients.shape[1]))
-        size = len(self.groups), len(self._constants)
-        # A group's *part* of an arm is what one of its shots adds to it, times their number.
-        self._scatter, self._freedom = np.zeros((*size, size[1])), np.zeros(len(self.groups))
-        self.bounds, self.centres = np.zeros((2, *size))
-        #: Of the parts in one shot, as forecast for the next job.
-        self.covariances = np.zeros_like(self._scatter)
-        self._forecast()
+    def __init__(self, rewards: Rewards, states: int = 1) -> None:
+        terms = terms_of(rewards)
+        self._constants, self._coefficients = terms.constants, terms.coefficients
+        self._qubit_wise, self._is_noisy = terms.qubit_wise, rewards.noisy_gates
+        self._may_regroup = terms.words is not None and not rewards.fixed_circuits
+        self._room, count = MOST_ENTRIES / states, len(terms.constants)
+        #: The arms' estimates from all jobs, and their covariances.
+        self.means, self.covariance = terms.constants.copy(), np.zeros((count, count))
+        #: The shots of the jobs that measured each arm.
+        self.arm_shots = np.zeros(count)
+        #: The norm of each arm's coefficients.
+        self.norms = np.sqrt(
+            np.bincount(terms.coefficients.arms, terms.coefficients.values**2, count)
+        )
+        self._term_sums, self._term_shots = np.zeros((2, terms.coefficients.count))
+        # Each arm's variance in its last job, over that on a maximally mixed state.
+        self._levels = np.full(count, _PRIOR_VARIANCE)
+        self._start(np.ones(count), terms.words, terms.groups, terms.sizes)
+
+    def reads(self, measurement: object) -> bool:
+        return measurement in self._places or bool(
+            self._words and self._words.can_read(measurement)
+        )
 
     @property
-    def means(self) -> Floats:
-        return np.asarray(self._constants + self._coefficients @ self._term_means)
+    def is_split(self) -> bool:
+        """Whether several groups measure one term, so that their weights follow their shots."""
+        return bool(self._readers.max() > 1)
 
-    def covariance(self, shots: Floats) -> Floats:
-        """That of the arms' estimates, as forecast for these shots of each group."""
-        return np.tensordot(1 / np.maximum(shots, 1), self.covariances, axes=1)
+    @property
+    def is_fitted(self) -> bool:
+        return self._scatters is not None and self.is_split
 
-    def add(self, counts: Mapping[int, Counts]) -> tuple[Floats, Moments]:
-        """Take one job's counts, by group.
+    @property
+    def is_untried(self) -> bool:
+        """Whether its groups have replaced others, and have had no job yet."""
+        return bool(self._term_shots.any() and not self._freedom.any())
 
-        Returns the job's own estimate of each arm, or NaN if it missed one of the arm's terms.
+    @property
+    def may_grow(self) -> bool:
+        return self._may_regroup and self.is_fitted and self._entries(self.groups) < self._room
+
+    def forecast(
+        self, contrasts: Contrasts, groups: Indices | None = None, shots: Floats | None = None
+    ) -> Forecast:
+        """For these groups and shots. By default, for all that are of use, as in the last job."""
+        arms = np.union1d(
+            contrasts.arms[contrasts.signs != 0], contrasts.rivals[contrasts.rival_signs != 0]
+        )
+        groups = self._groups_of(arms) if groups is None else groups
+        split = self._split(groups, self._shares[groups] if shots is None else shots, arms)
+        matrix: Any = contrasts.among(arms).matrix(len(arms))
+        bounds, centres = self._bounds_and_centres(split)
+        falls = bounds @ np.abs(matrix) * (1 if self._term_shots.any() else 2) + centres @ matrix
+        if self._scatters is None:
+            matrix = scipy.sparse.csr_array(matrix)
+        left, right = (each @ matrix for each in self._factors(split, groups, arms))
+        return Forecast(groups, split.by_group(left * right).clip(0), falls.clip(0))
+
+    def add(self, counts: Mapping[Any, Counts], origin: float | None = None) -> Measured | None:
+        """Take one job's counts, by measurement. It measures an arm if it has all of its terms.
+
+        With an `origin`, it lists the first arm's strata, whose means then add up to that more.
         """
-        shots = np.zeros(len(self.groups))
-        shots[list(counts)] = [sum(each.values()) for each in counts.values()]
-        term_shots, term_means = self._shots_of_terms(shots), self._term_means
-        weights = self._coefficients / np.maximum(term_shots, 1)
-        bounds, centres, reaches = np.zeros((3, *self.bounds.shape))
-        products, stakes = np.zeros_like(self._scatter), self._interval_stakes(term_shots)
-        found = Moments(bounds, centres, reaches, products, self.covariance(shots), stakes)
-        estimates = self._constants.copy()
-        for place, histogram in counts.items():
-            group, count = self.groups[place], shots[place]
-            part = weights[:, group.terms]
-            bounds[place] = np.abs(part).sum(axis=1)
-            centres[place] = part @ term_means[group.terms]
-            outcomes, repeats = list(histogram), np.fromiter(histogram.values(), float)
-            sums, step = np.zeros(len(group.terms)), max(_BLOCK // len(group.terms), 1)
-            lowest = highest = 0.0
-            for start in range(0, len(outcomes), step):
-                values = group.values(outcomes[start : start + step])
-                times = repeats[start : start + step]
-                distances = values @ part.T - centres[place]
-                found.products[place] += distances.T * times @ distances
-                sums += times @ values
-                lowest = np.minimum(lowest, distances.min(axis=0))
-                highest = np.maximum(highest, distances.max(axis=0))
-            reaches[place] = np.maximum(highest, -lowest)
-            self._term_sums[group.terms] += sums
-            total = part @ sums
-            estimates += total
-            offset = total - count * centres[place]
-            scatter = found.products[place] - np.outer(offset, offset) / count
-            self._scatter[place] += count**2 * scatter
-            if not self.shots[place]:
-                # With no earlier job to centre on, each shot is centred on those before it, which
-                # may lie anywhere in the range. This is the average over all orders of the shots.
-                harmonic = digamma(count) + np.euler_gamma
-                found.products[place] /= count
-                found.products[place] += scatter * (1 + harmonic / max(count - 1, 1))
-                bounds[place], centres[place] = 2 * bounds[place], 0.0
-                reaches[place] = highest - lowest
-        self.shots += shots
-        self._term_shots += term_shots
-        self._freedom += np.maximum(shots - 1, 0)
-        self._forecast()
-        estimates[self._coefficients[:, term_shots == 0].any(axis=1)] = np.nan
-        return estimates, found
+        self._include([self._group_of(each) for each in counts if each not in self._places])
+        histograms = {self._places[key]: c for key, c in counts.items() if key in self._places}
+        groups = np.array(sorted(histograms), dtype=np.intp)
+        if not len(groups) or not len(arms := self._arms_of(groups)):
+            return None
+        shots = np.array([sum(histograms[group].values()) for group in groups], dtype=float)
 
-    def strata(self, counts: Mapping[int, Counts]) -> list[Stratum]:
-        """What each shot of a job is worth to the first arm, with its constant in the first group.
+        # All this is settled before any outcome is read, as the proof requires.
+        split, sizes = self._split(groups, shots, arms), shots[:, None]
+        bounds, centres = self._bounds_and_centres(split)
+        known = centres / sizes if self._term_shots.any() else None
+        moments = Moments(arms, bounds / sizes, known, shots, self._covariance(split, groups, arms))
+        mixed, earlier = split.by_group(split.weights**2), self._freedom[groups]
 
-        Call it before `add`. It gives none if the job missed one of the arm's terms.
+        totals, squares = np.zeros((2, *bounds.shape))
+        listed = []
+        for places, times, values in self._read(split, groups, [histograms[g] for g in groups]):
+            if origin is not None:
+                listed.append((places, times, values[:, 0]))
+            distances = values / sizes[places] - moments.centres[places]
+            moments.add(places, times, distances)
+            starts, weighted = (
+                np.flatnonzero(np.diff(places, prepend=-1)),
+                distances * times[:, None],
+            )
+            totals[places[starts]] += np.add.reduceat(weighted, starts)
+            squares[places[starts]] += np.add.reduceat(weighted * distances, starts)
+        means = self._constants[arms] + totals.sum(axis=0) + shots @ moments.centres
+        moments.close(totals)
+
+        self._freedom[groups] += shots - 1
+        self._shares = np.full(len(self.groups), 1e-3 * shots.mean())
+        self._shares[groups] += shots
+        if self._scatters is None:
+            scatters = (squares - totals**2 / sizes).clip(0) * sizes**2
+            self._ratios[np.ix_(groups, arms)] += scatters / (mixed + TINY**2)
+        covariance, mixed = self._covariance(split, groups, arms), (1 / shots) @ mixed
+        self._levels[arms] = covariance.diagonal() / (mixed + TINY**2)
+        self._average(arms, means, covariance, shots.sum())
+        constant = self._constants[0] + (origin or 0.0)
+        strata = _strata(listed, constant, bounds[:, 0], centres[:, 0], earlier) if listed else []
+        return Measured(
+            means,
+            np.sqrt(covariance.diagonal()),
+            moments,
+            mixed,
+            (bounds / sizes).max(axis=0),
+            strata,
+        )
+
+    def regroup(self, importance: Floats) -> None:
+        """Group the terms anew for the arms that matter, unless the present groups suit them.
+
+        The other arms are then forgotten, until they matter again.
         """
-        shots = np.zeros(len(self.groups))
-        shots[list(counts)] = [sum(each.values()) for each in counts.values()]
-        term_shots, strata, constant = self._shots_of_terms(shots), [], self._constants[0]
-        if self._coefficients[0, term_shots == 0].any():
-            return []
-        weights = self._coefficients[0] / np.maximum(term_shots, 1)
-        for place, histogram in counts.items():
-            group, outcomes = self.groups[place], list(histogram)
-            part, step = shots[place] * weights[group.terms], max(_BLOCK // len(group.terms), 1)
-            starts = range(0, len(outcomes), step)
-            values = np.concatenate([group.values(outcomes[i : i + step]) @ part for i in starts])
-            bound, centre = np.abs(part).sum(), constant + part @ self._term_means[group.terms]
-            bounds, repeats = (constant - bound, constant + bound), np.array([*histogram.values()])
-            strata.append(Stratum(constant + values, repeats, bounds, centre, self.shots[place]))
-            constant = 0.0
-        return strata
+        if not (self._may_regroup and self._words and importance.any()):
+            return
+        importance = importance / importance.max()
+        sizes = self._coefficients.sizes(importance)
+        terms, is_lacking = np.flatnonzero(sizes), not self._is_followed[importance > 0].all()
+        norms = np.linalg.norm(sizes) * np.linalg.norm(self._sizes)
+        is_alike = sizes @ self._sizes >= _SAME_SIZES * norms
+        is_alike &= len(terms) > _SAME_TERMS * np.count_nonzero(self._sizes)
+        if not len(terms) or (not is_lacking and (is_alike or len(self.groups) == 1)):
+            self._is_followed |= (importance > 0) & (self.norms == 0)
+            return
+        words, self._sizes = Words(self._words.texts, terms), sizes
+        found = list(sorted_insertion(words, rounded(sizes), self._qubit_wise))
+        groups = [PauliGroup(words, diagonalising(generators)) for generators, _ in found]
+        if is_lacking or _cost(groups, sizes) < _WORTH_REGROUPING * _cost(self.groups, sizes):
+            self._start(importance, words, groups, np.array([size for _, size in found]))
+
+    def proposed(self, importance: Floats, count: int) -> list[Group]:
+        """Up to `count` new groups, of the terms that the variance is most sensitive to."""
+        assert self._words
+        groups = self._groups_of(arms := np.flatnonzero(importance))
+        split = self._split(groups, self._shares[groups], arms)
+        # At the best weights, Cw/n is the same in every group of a term: its Lagrange multiplier.
+        slopes = split.by_term(self._factors(split, groups, arms)[1]) * importance[arms]
+        shots = np.bincount(split.terms, split.shots[split.groups])
+        sizes = np.zeros(len(self._readers))
+        sizes[: len(shots)] = np.linalg.norm(slopes, axis=1) / (shots + TINY)
+        jitter = np.random.default_rng(len(self.groups)).lognormal(0, _JITTER, len(sizes))
+        found = sorted_insertion(self._words, rounded(sizes * jitter), self._qubit_wise)
+        new = (PauliGroup(self._words, diagonalising(generators)) for generators, _ in found)
+        return list(islice((each for each in new if each.measurement not in self._places), count))
+
+    def spare(self, groups: Indices, candidates: Indices) -> Indices:
+        """As many of `candidates`, from the first on, as `groups` can lose and keep every term."""
+        readers, spared = np.bincount(np.concatenate([self.groups[g].terms for g in groups])), []
+        for group in candidates.tolist():
+            if readers[terms := self.groups[group].terms].min() > 1:
+                readers[terms] -= 1
+                spared.append(group)
+        return np.array(spared, dtype=np.intp)
+
+    def _start(
+        self, importance: Floats, words: Words | None, groups: Sequence[Group], shares: Floats
+    ) -> None:
+        """Begin with these groups of the terms of the arms that have any importance."""
+        self._is_followed, self._words = importance > 0, words
+        self._sizes, count = self._coefficients.sizes(importance), np.count_nonzero(importance)
+        weights = (importance * self.norms) ** 2 + TINY**2
+        self._prior = (
+            np.average(self._levels, weights=weights)
+            * (_PRIOR_CAUTION if self._term_shots.any() else 1)
+            + 1e-3
+        )
+        self.groups: list[Group] = []
+        self._places: dict[object, int] = {}
+        self._readers = np.zeros(len(self._sizes), dtype=np.intp)
+        # For each group: its share of the last job, and its shots less one for each job.
+        self._shares, self._freedom = np.zeros((2, 0))
+        # For each group: the sums of products of its terms' deviations. Without room for those,
+        # each arm's sum of squared deviations, over its variance on a maximally mixed state.
+        has_room = self._entries(groups) <= max(self._room / count**2, count**2)
+        self._scatters: list[Floats] | None = [] if has_room else None
+        self._ratios = np.zeros((0, len(importance)))
+        self._include(groups)
+        self._shares += shares / (shares.max() or 1) + 1e-3
+
+    @staticmethod
+    def _entries(groups: Sequence[Group]) -> int:
+        return sum(len(group.terms) ** 2 for group in groups)
+
+    def _group_of(self, measurement: Rotated) -> Group:
+        assert self._words
+        return PauliGroup(self._words, measurement.gates, measurement.wires)
+
+    def _include(self, groups: Sequence[Group]) -> None:
+        before = len(self.groups)
+        for group in groups:
+            if len(group.terms) and group.measurement not in self._places:
+                self._places[group.measurement] = len(self.groups)
+                self.groups.append(group)
+                self._readers[group.terms] += 1
+                if self._scatters is not None:
+                    self._scatters.append(np.zeros((len(group.terms),) * 2))
+        if more := len(self.groups) - before:
+            self._shares = np.append(
+                self._shares, np.full(more, self._shares.sum() / max(before, 1))
+            )
+            self._freedom = np.append(self._freedom, np.zeros(more))
+            self._ratios = np.vstack([self._ratios, np.zeros((more, len(self.means)))])
+
+    def _groups_of(self, arms: Indices) -> Indices:
+        """Those that measure a term of these arms. Constants need one too, to be in a job."""
+        is_needed = self._coefficients.sizes(np.bincount(arms, minlength=len(self.means))) > 0
+        found = [at for at, group in enumerate(self.groups) if is_needed[group.terms].any()]
+        return np.array(found or [0], dtype=np.intp)
+
+    def _arms_of(self, groups: Indices) -> Indices:
+        """Those whose terms are all measured by these groups."""
+        is_measured, is_whole = np.zeros(len(self._readers), dtype=bool), self._is_followed.copy()
+        is_measured[np.concatenate([self.groups[group].terms for group in groups])] = True
+        table = self._coefficients
+        is_whole[table.arms[~is_measured[table.terms] & (table.values != 0)]] = False
+        return np.flatnonzero(is_whole)
+
+    def _split(self, groups: Indices, shots: Floats, arms: Indices) -> Split:
+        table, columns = self._coefficients, np.full(len(self.means), -1)
+        columns[arms] = np.arange(len(arms))
+        is_kept, shape = columns[table.arms] >= 0, (table.count, len(arms))
+        places = table.terms[is_kept], columns[table.arms[is_kept]]
+        if self._scatters is None:
+            coefficients = scipy.sparse.csr_array((table.values[is_kept], places), shape)
+        else:
+            coefficients = np.zeros(shape)
+            coefficients[places] = table.values[is_kept]
+        split = Split([self.groups[group].terms for group in groups], shots, coefficients)
+        if self.is_fitted and self._freedom[groups].any():
+            split.fit(self._term_covariances(groups), self._is_noisy)
+        return split
 
     @property
     def _term_means(self) -> Floats:
         return np.asarray(self._term_sums / np.maximum(self._term_shots, 1))
 
-    def _interval_stakes(self, term_shots: Floats) -> Floats:
-        """min(λ‖c‖ / Σ cₜ²/Nₜ, 0.45/b) for each arm and λ, where term t has Nₜ shots.
+    def _bounds_and_centres(self, split: Split) -> tuple[Floats, Floats]:
+        """Of one shot's value to each arm, in each group."""
+        centres = split.by_group(split.weights * self._term_means[split.terms, None])
+        return split.by_group(abs(split.weights)), centres
 
-        They grow in proportion to the job and depend on no outcome, so under drift an interval is
-        for the average over the shots. See "Intervals and estimates" in docs/theory/energies.md.
+    def _term_covariances(self, groups: Indices) -> list[Floats]:
+        assert self._scatters is not None
+        found, is_fitted = [], self.is_fitted
+        for group in groups.tolist():
+            ridge, covariance = _RIDGE, self._scatters[group].copy()
+            if is_fitted:
+                movable = np.count_nonzero(self._readers[self.groups[group].terms] > 1)
+                ridge = _FITTED_RIDGE + _RIDGE_PER_TERM * movable
+            covariance.flat[:: len(covariance) + 1] += ridge
+            found.append(covariance / (self._freedom[group] + ridge / self._prior))
+        return found
+
+    def _factors(self, split: Split, groups: Indices, arms: Indices) -> tuple[Any, Any]:
+        """Two arrays like the weights. In a group's rows, left′ right is one shot's covariance."""
+        if self._scatters is not None:
+            return split.weights, split.times(self._term_covariances(groups), split.weights)
+        ratios = self._ratios[np.ix_(groups, arms)] + _RIDGE
+        scales = np.sqrt(ratios / (self._freedom[groups, None] + _RIDGE / self._prior))
+        scaled = split.weights.copy()
+        scaled.data *= scales[split.groups.repeat(np.diff(scaled.indptr)), scaled.indices]
+        return scaled, scaled
+
+    def _covariance(self, split: Split, groups: Indices, arms: Indices) -> Floats:
+        """That of a job's estimates, by what is known now."""
+        left, right = self._factors(split, groups, arms)
+        product = left.T @ (right * (1 / split.shots)[split.groups, None])
+        return np.asarray(product.toarray() if self._scatters is None else product)
+
+    def _read(
+        self, split: Split, groups: Indices, histograms: Sequence[Counts]
+    ) -> Iterator[tuple[Any, ...]]:
+        """Outcomes in batches: the place of each one's group, its count, and its value to each arm.
+
+        It also learns the terms' means and covariances from them.
         """
-        sizes = np.abs(self._coefficients)
-        parts = sizes / np.maximum(term_shots, 1)
-        bounds = np.max([parts[:, group.terms].sum(axis=1) for group in self.groups], axis=0)
-        scales = np.sqrt((sizes**2).sum(axis=1) + TINY) / ((sizes * parts).sum(axis=1) + TINY)
-        largest = _LARGEST_STAKE / np.maximum(bounds, np.sqrt(TINY))
-        return np.minimum(np.outer(scales, STAKES_PER_SHOT), largest[:, None])
+        batch, size, width = [], 0, split.weights.shape[1]
+        for place, (number, histogram) in enumerate(zip(groups, histograms, strict=True)):
+            group, weights = self.groups[number], split.block(place)
+            outcomes, repeats = list(histogram), np.fromiter(histogram.values(), float)
+            sums, step = np.zeros(len(weights)), max(BLOCK // max(weights.shape), 100)
+            for start in range(0, len(outcomes), step):
+                values, times = group.values(outcomes[start : start + step]), repeats[start:][:step]
+                sums += times @ values
+                if self._scatters is not None:
+                    self._scatters[number] += values.T * times @ values
+                if size * width > BLOCK:
+                    yield tuple(map(np.concatenate, zip(*batch, strict=True)))
+                    batch, size = [], 0
+                batch.append((np.full(len(times), place), times, values @ weights))
+                size += len(times)
+            if self._scatters is not None:
+                self._scatters[number] -= np.outer(sums, sums / split.shots[place])
+            self._term_sums[group.terms] += sums
+            self._term_shots[group.terms] += split.shots[place]
+        yield tuple(map(np.concatenate, zip(*batch, strict=True)))
 
-    def _forecast(self) -> None:
-        """What one more shot of each group would be like, if the shots stay shared as they are."""
-        shots, term_means = self.shots + 1e-3, self._term_means
-        weights = self._coefficients / self._shots_of_terms(shots)
-        for place, group in enumerate(self.groups):
-            part = shots[place] * weights[:, group.terms]
-            self.bounds[place] = np.abs(part).sum(axis=1)
-            self.centres[place] = part @ term_means[group.terms]
-            self.covariances[place] = part @ part.T
-        self.bounds[self.shots == 0] *= 2
-        self.covariances *= _PRIOR_SHOTS * _PRIOR_VARIANCE
-        self.covariances += self._scatter
-        self.covariances /= (self._freedom + _PRIOR_SHOTS)[:, None, None]
+    def _average(self, arms: Indices, means: Floats, covariance: Floats, shots: float) -> None:
+        """Weigh a job against the earlier ones by precision, which for one circuit is its shots."""
+        old, new = self.covariance.diagonal()[arms] + TINY**2, covariance.diagonal() + TINY**2
+        self.arm_shots[arms] += shots
+        is_by_shots = (self.arm_shots[arms] == shots) | (len(self.groups) == 1)
+        shares = np.where(is_by_shots, shots / self.arm_shots[arms], old / (old + new))
+        kept = np.ones(len(self.means))
+        kept[arms] -= shares
+        self.means[arms] += shares * (means - self.means[arms])
+        # A new array, since the stopping rule keeps the one from before each job.
+        self.covariance = self.covariance * np.outer(kept, kept)
+        self.covariance[np.ix_(arms, arms)] += covariance * np.outer(shares, shares)
 
-    def _shots_of_terms(self, shots: Floats) -> Floats:
-        total = np.zeros(self._coefficients.shape[1])
-        for group, count in zip(self.groups, shots, strict=True):
-            total[group.terms] += count
-        return total
+
+def _strata(
+    listed: Sequence[tuple[Any, ...]],
+    constant: float,
+    bounds: Floats,
+    centres: Floats,
+    earlier: Floats,
+) -> list[Stratum]:
+    places, times, values = map(np.concatenate, zip(*listed, strict=True))
+    ends, strata = np.searchsorted(places, np.arange(len(bounds) + 1)), []
+    for at, bound in enumerate(bounds):
+        own, limits = slice(ends[at], ends[at + 1]), (constant - bound, constant + bound)
+        counts, centre = times[own].astype(np.int64), constant + centres[at]
+        strata.append(Stratum(constant + values[own], counts, limits, centre, earlier[at]))
+        constant = 0.0
+    return strata
+
+
+def _cost(groups: Sequence[Group], sizes: Floats) -> float:
+    """In proportion to the shots that terms of these sizes need on a maximally mixed state.
+
+    Fewer circuits count as a small gain too.
+    """
+    terms = [own for group in groups if len(own := group.terms[sizes[group.terms] > 0])]
+    owners, shots = np.repeat(np.arange(len(terms)), list(map(len, terms))), np.ones(len(terms))
+    slots = np.concatenate(terms)
+    for _ in range(8):
+        # Neyman's shares, for even weights.
+        weights = sizes[slots] / np.bincount(slots, shots[owners])[slots]
+        shots = shots * np.sqrt(np.bincount(owners, weights**2)) + TINY
+    return float(shots.sum() ** 2 * len(terms) ** _CIRCUITS_POWER)

@@ -19,7 +19,7 @@ from qlearn.methods.paired.allocation import GroupShots
 from qlearn.methods.paired.binomial import TILTS
 from qlearn.methods.paired.race import worth_sending
 from qlearn.methods.paired.sizing import PriceList, sizes_to_finish
-from qlearn.methods.paired.states import STAKES_PER_SHOT
+from qlearn.methods.paired.values import STAKES_PER_SHOT
 from qlearn.methods.threshold import Aims, ThresholdTest
 
 # The prior on a gap, in standard deviations of one shot, is log-logistic with this median and
@@ -49,9 +49,8 @@ class PlainTest(ThresholdTest):
 
     def __init__(self, arms: Arms, cutoff: Cutoff, circuits: list[Request]) -> None:
         super().__init__(arms, cutoff)
-        #: Every circuit that a job may hold.
+        #: Those that the first job is chosen from.
         self.circuits = circuits
-        self._readable = {each[:2] for each in circuits}
         self.prices, self._spent = PriceList.of(arms), 0.0
 
     @abstractmethod
@@ -67,9 +66,6 @@ class PlainTest(ThresholdTest):
 
     def plan(self, aims: Aims) -> list[Request]:
         return worth_sending(self._requests(aims, self._open(aims)), self._arms)
-
-    def reads(self, request: Request) -> bool:
-        return request[:2] in self._readable
 
     def tell(self, job: Job) -> None:
         arms = self._add(job)
@@ -115,6 +111,9 @@ class CountTest(PlainTest):
         smallest = min(max(high - threshold, threshold - low) / (4 * self._variance or 1), 1)
         self._stakes = TILTS[: np.count_nonzero(smallest <= TILTS)]
         self._log_weights = np.zeros((2, len(arms), len(self._stakes)))
+
+    def reads(self, request: Request) -> bool:
+        return request.measurement == Amplified()
 
     def estimates(self) -> tuple[Floats, Floats]:
         shots = self._shots
@@ -171,6 +170,9 @@ class ValueTest(PlainTest):
         super().__init__(arms, cutoff, self._model.circuits)
         self._log_weights = _log_prior(STAKES_PER_SHOT)
 
+    def reads(self, request: Request) -> bool:
+        return self._model.reads(request)
+
     def estimates(self) -> tuple[Floats, Floats]:
         return self._origin + self._model.means, self._model.variances()
 
@@ -192,7 +194,7 @@ class ValueTest(PlainTest):
         return values.shots_to_finish(self._model.to_estimate(aims.arms), tests, twice, self.prices)
 
     def _requests(self, aims: Aims, tests: _Tests) -> list[Request]:
-        return values.sized_job(*self._to_finish(aims, tests), self.prices, self._spent)
+        return self._model.sized_job(*self._to_finish(aims, tests), self.prices, self._spent)
 
 
 def plain_test(arms: Arms, cutoff: Cutoff, rng: np.random.Generator | None = None) -> PlainTest:

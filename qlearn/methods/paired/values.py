@@ -11,22 +11,29 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from qlearn.base.angles import Floats, Indices
-from qlearn.base.measurements import Counts, Request
+from qlearn.base.measurements import Counts, Measurement, Request
 from qlearn.base.protocols import Tolerance
 from qlearn.base.rewards import Rewards, RewardTable
 from qlearn.methods.paired.allocation import Demands, GroupShots
 from qlearn.methods.paired.bernstein import Entrants, Observed, Parts, ValueEstimates, ValueJob
-from qlearn.methods.paired.grouping import terms_of
 from qlearn.methods.paired.sizing import OpenTests, PriceList, sizes_to_finish
-from qlearn.methods.paired.states import STAKES_PER_SHOT, TINY, SharedState
+from qlearn.methods.paired.states import TINY, Measured, SharedState
 from qlearn.methods.paired.stopping import PairedDecision, in_steps
+
+#: The λ of the confidence sequences. About √(2 ln(1/δ)/n) suits n shots, so these reach n = 10¹¹.
+STAKES_PER_SHOT = 2 / 1.8 ** np.arange(22)
+# A shot that adds at most ±b lies within 2b of its centre, so a stake must be below 1/2b.
+_LARGEST_STAKE = 0.45
 
 # These only steer the race, and the guarantee depends on none of them.
 _FIRST_GAP = 0.04  # the gap to plan for before any data, in standard deviations of one shot
 _CIRCUIT_TIME = 10  # without a tariff, each circuit counts as this many queries
-_CLEAR_SIGN = 2.5  # standard errors from zero, at which one job shows the sign of a mean
+_IMPORTANCE = 0.5
+_FALSE_SIGNS = 0.0124  # how often a job may show a sign that is not there: 2.5 errors for two arms
+_TRIAL_SHOTS = 20  # for each circuit, in the first job after the terms were grouped anew
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class ValueModel:
         for arm, (state, each) in enumerate(zip(rewards.states, rewards.observables, strict=True)):
             sharing[state, each.wires if isinstance(each, RewardTable) else None].append(arm)
         self._members = [np.array(each) for each in sharing.values()]
-        self._states = [SharedState(terms_of(rewards.of(each))) for each in sharing.values()]
+        self._states = [SharedState(rewards.of(each), len(sharing)) for each in sharing.values()]
         states, places = np.zeros((2, self._count), dtype=np.intp)
         for state, members in enumerate(self._members):
             states[members], places[members] = state, np.arange(len(members))
@@ -74,6 +81,8 @@ class ValueModel:
         self._log_e = np.zeros((2, *self._staked.shape))
         # For each arm: whether a job has shown it positive, and negative; and Σ shots × |mean|.
         self._has_shown, self._magnitudes = np.zeros((2, self._count), bool), np.zeros(self._count)
+        # Among many arms near zero, a fixed bar would take luck for a change of sign.
+        self._clear_sign = -ndtri(_FALSE_SIGNS / max(self._count, 2))
         self._tie = 0.0
         self._summarise()
 
@@ -83,9 +92,18 @@ class ValueModel:
 
     @property
     def circuits(self) -> list[Request]:
-        """Every circuit that a job may hold."""
+        """Those that the next job is chosen from."""
         pairs = zip(self._members, self._states, strict=True)
         return [Request(int(arms[0]), g.measurement) for arms, state in pairs for g in state.groups]
+
+    def reads(self, request: Request) -> bool:
+        return self._states[self._entrants.states[request.arm]].reads(request.measurement)
+
+    def focus(self, efforts: Floats) -> None:
+        """Regroup for the entrants that are still open, by the shots that each one's test needs."""
+        importance = efforts.reshape(-1, self._count).max(axis=0) ** _IMPORTANCE
+        for state, members in zip(self._states, self._members, strict=True):
+            state.regroup(importance[members])
 
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
@@ -100,24 +118,26 @@ class ValueModel:
         is_compared = is_open | ~np.isin(states, states[is_open])
         is_compared |= np.isin(self._arms, self.flipping)
 
-        by_state: dict[int, dict[int, Counts]] = defaultdict(dict)
+        by_state: dict[int, dict[Measurement, Counts]] = defaultdict(dict)
         for (arm, measurement, _), outcomes in zip(requests, counts, strict=True):
-            state = int(self._entrants.states[arm])
-            groups, place = by_state[state], self._states[state].places[measurement]  # type: ignore[index]
-            groups[place] = (
-                Counter(groups[place]) + Counter(outcomes) if place in groups else outcomes
-            )
+            groups = by_state[int(self._entrants.states[arm])]
+            earlier = groups.get(measurement)
+            groups[measurement] = Counter(earlier) + Counter(outcomes) if earlier else outcomes
 
         observed = Observed({})
         means, shots = np.full(self._count, np.nan), np.zeros(self._count)
         stakes = np.zeros_like(self._staked)
-        for state, groups in by_state.items():
-            arms, before = self._members[state], self._states[state].shots.sum()
-            means[arms], observed.moments[state] = self._states[state].add(groups)
-            shots[arms] = self._states[state].shots.sum() - before
-            stakes[arms] = observed.moments[state].stakes
-            errors = np.sqrt(observed.moments[state].forecast.diagonal())
-            self._has_shown[:, arms] |= np.outer([1, -1], means[arms]) > _CLEAR_SIGN * errors
+        for number, groups in by_state.items():
+            if not (found := (state := self._states[number]).add(groups)):
+                continue
+            arms, observed.moments[number] = (
+                self._members[number][found.moments.arms],
+                found.moments,
+            )
+            means[arms], shots[arms] = found.means, sum(sum(c.values()) for c in groups.values())
+            stakes[arms] = _interval_stakes(state.norms[found.moments.arms], found)
+            errors = np.maximum(found.errors, np.sqrt(found.moments.forecast.diagonal()))
+            self._has_shown[:, arms] |= np.outer([1, -1], means[arms]) > self._clear_sign * errors
         has_run = ~np.isnan(means)
 
         def job_of(some: Indices) -> ValueJob:
@@ -143,7 +163,19 @@ class ValueModel:
         return compared
 
     def plan(self, decision: PairedDecision, prices: PriceList, spent: float) -> list[Request]:
-        return sized_job(*self.to_finish(decision, prices), prices, spent)
+        return self.sized_job(*self.to_finish(decision, prices), prices, spent)
+
+    def sized_job(
+        self, allocation: GroupShots, needs: Floats, prices: PriceList, spent: float
+    ) -> list[Request]:
+        size: float = prices.job_size(*allocation.mix, needs, spent, _CIRCUIT_TIME)
+        if any(
+            self._states[each].is_untried for each in set(self._entrants.states[allocation.arms])
+        ):
+            # Stakes on a variance that is only guessed may lose evidence, so they get few shots.
+            trial = _TRIAL_SHOTS * len(allocation.circuits)
+            size = min(size, max(trial, prices.least_size(*allocation.mix, size)))
+        return allocation.requests(size, prices)
 
     def to_finish(self, decision: PairedDecision, prices: PriceList) -> tuple[GroupShots, Floats]:
         arms = np.flatnonzero(decision.deficits)
@@ -211,10 +243,21 @@ class ValueModel:
         is_flipping = np.isin(self._arms, self.flipping)
         flipping = self._arms[is_flipping]
         scores[is_flipping] = self._magnitudes[flipping] / self._shots[flipping]
-        covariances = [each.covariance(each.shots) for each in self._states]
+        covariances = [each.covariance for each in self._states]
         self.estimates = ValueEstimates(
             scores, self._entrants, covariances, self._shots[self._arms]
         )
+
+
+def _interval_stakes(norms: Floats, job: Measured) -> Floats:
+    """min(λ‖c‖/v, 0.45/b) for each arm and λ, where v is the job's variance on a mixed state.
+
+    They grow in proportion to the job, so under drift an interval is for the average over the
+    shots. See "Intervals and estimates" in docs/theory/energies.md.
+    """
+    scales = np.sqrt(norms**2 + TINY) / (job.mixed_variances + TINY)
+    largest = _LARGEST_STAKE / np.maximum(job.bounds, np.sqrt(TINY))
+    return np.minimum(np.outer(scales, STAKES_PER_SHOT), largest[:, None])
 
 
 def shots_to_finish(
@@ -229,11 +272,3 @@ def shots_to_finish(
     likeliest = np.median(needs, axis=1)
     allocation = demands.allocate(alone / likeliest, tests.deficits[arms], prices)
     return allocation, needs[likeliest.argmax()] * allocation.shots.sum() / likeliest.max()
-
-
-def sized_job(
-    allocation: GroupShots, needs: Floats, prices: PriceList, spent: float
-) -> list[Request]:
-    return allocation.requests(
-        prices.job_size(*allocation.mix, needs, spent, _CIRCUIT_TIME), prices
-    )
