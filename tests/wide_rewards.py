@@ -26,8 +26,10 @@ def reward(values, weights, **options):
 
 def spikes(size, shift=0.0):
     """±`size`, each with the chance that gives a variance of 1, and else `shift`."""
-    rare = 0.5 / size**2
-    return reward([shift, shift, size, -size], [1 - 2 * rare, 0, rare, rare])
+    # Each shift has a state of its own, so that arms share no plain runs.
+    rare, part = 0.5 / size**2, shift % 1
+    usual = (1 - 2 * rare) * np.array([1 - part, part])
+    return reward([shift, shift, size, -size], [*usual, rare, rare])
 
 
 def normal(reach, mean=0.0):

@@ -1,22 +1,26 @@
 """The default for rewards on ideal devices: plain runs, until Grover steps look cheaper.
 
-Plain runs pay for a reward's variance over the squared gap, and Grover steps for its range over the
-gap. Each route has half of δ, and the second takes only the arms that the first has left.
+Plain runs pay for a reward's variance over the squared gap. Grover steps pay for its range over the
+gap, or on bands for many times its standard deviation. Each route has half of δ, and the second
+takes only the arms that the first has left.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from qlearn.base.angles import Floats, Indices, angle_of
+from qlearn.base.bands import InBand
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms, Cutoff, Goal, Job, Standing, Tolerance
 from qlearn.base.views import ArmsView
 from qlearn.methods import loop, magnitude
 from qlearn.methods.amplified import race as amplified
 from qlearn.methods.amplified.threshold import ShallowTest
+from qlearn.methods.bands.race import BandedRace, PlainRuns, tie_width
 from qlearn.methods.loop import Method, OnView
 from qlearn.methods.paired.allocation import GroupShots
 from qlearn.methods.paired.budget import BudgetedValues
@@ -37,6 +41,9 @@ _LEAST_LOOK = 50
 _FEES = 3
 # Plain runs may be left these shares of the open comparisons, easiest first.
 _SHARES = (0.5, 0.85, 1.0)
+# Bands are chosen if they cost under this share of the whole range's price, at a gap that is this
+# many times narrower than the closest one seems. That takes this many runs of each circuit to tell.
+_BANDED_SHARE, _NARROWER, _RUNS_TO_CUT = 0.85, 30, 50
 _HANDED_OVER = "Grover steps took over from plain runs after {:,} queries, as they looked cheaper."
 
 
@@ -66,13 +73,22 @@ class HybridRace(Method):
         self._plain = PairedRace(arms, self._goal, self._model)
         self._amplified: _AmplifiedRest | None = None
         self._has_handed_over, self._plain_queries = False, 0
+        self._runs, self._is_banded = PlainRuns(arms, self._goal), False
 
     def ask(self) -> list[Request]:
         if not self._has_handed_over:
             self._amplified, decision = None, self._plain.decision
             if decision.status:
                 return []
-            requests = _plain_job(self._arms, self._goal, self._model, self._plain.prices, decision)
+            gaps = np.hypot(decision.gaps, np.sqrt(decision.variances))
+            least = self._goal.tolerance.size
+            gaps = np.where(np.isfinite(gaps), np.maximum(gaps, least), _FIRST_GAP)
+            quantum, prices = self._choose_route(decision, gaps), self._plain.prices
+            requests = _plain_job(self._arms, self._model, prices, decision, gaps, quantum)
+            if self._is_banded and not requests:
+                planned = self._model.plan(decision, prices, 0.0)
+                if self._plain_queries < _RUNS_TO_CUT * len(planned):
+                    requests = [each._replace(shots=_RUNS_TO_CUT) for each in planned]
             if requests and len(paid := self._arms.affordable(requests)) == len(requests):
                 return paid
         return self._rest().ask()
@@ -80,49 +96,78 @@ class HybridRace(Method):
     def reads(self, request: Request) -> bool:
         if self._plain.reads(request):
             return not self._has_handed_over
-        return not self._plain.decision.status and self._rest().reads(request)
+        return not self._plain.decision.status and self._rest(request).reads(request)
 
     def tell(self, job: Job) -> None:
         plain = [at for at, each in enumerate(job.requests) if self._plain.reads(each)]
         if not plain:
+            self._rest(job.requests[0]).tell(job)
             self._has_handed_over = True
-            self._rest().tell(job)
             return
         requests = [job.requests[at] for at in plain]
         self._plain.tell(Job(requests, [job.counts[at] for at in plain], job.parts))
+        self._runs.add(job)
         self._amplified = None
         self._plain_queries += sum(each.queries for each in requests)
 
     def standing(self) -> Standing:
         return (self._amplified or self._plain).standing()
 
-    def _rest(self) -> "_AmplifiedRest":
+    def _choose_route(self, decision: PairedDecision, gaps: Floats) -> Callable[[Indices], float]:
+        """Settle whether Grover steps would run on bands. Gives their price for some entrants."""
+        arms, goal = self._arms, self._goal
+        assert arms.rewards is not None
+        mean = arms.rewards.origin + self._model.estimates.scores[decision.leaders].min()
+
+        def whole(entrants: Indices, gaps: Floats) -> float:
+            # Grover steps see the gaps in the angle, which are wider near the ends of the range.
+            top = np.clip(mean, gaps, 1)
+            angles = np.maximum(angle_of(top) - angle_of(top - gaps), gaps)
+            return amplified_price(arms, entrants % len(arms), angles, goal.delta)
+
+        def banded(gap: float) -> float:
+            return sum(self._runs.price(int(each) % len(arms), gap) for each in closest)
+
+        unsettled = np.flatnonzero(decision.deficits)
+        closest = unsettled[np.argsort(gaps[unsettled], kind="stable")[:2]]
+        gap = gaps[closest].min(initial=1)
+        fine = max(gap / _NARROWER, tie_width(goal.tolerance, mean))
+        self._is_banded = banded(fine) < _BANDED_SHARE * whole(closest, np.full(len(closest), fine))
+        if not self._is_banded:
+            return lambda entrants: whole(entrants, gaps[entrants])
+        # The price of a far band falls only as the root of the gap.
+        each = banded(gap) / len(closest)
+        return lambda entrants: float(each * np.sqrt(gap / gaps[entrants]).sum())
+
+    def _rest(self, stored: Request | None = None) -> "_AmplifiedRest":
+        """The second route. Until it has begun, it is the one that can read a `stored` request."""
+        is_banded = isinstance(stored.measurement, InBand) if stored else self._is_banded
+        if is_banded != self._is_banded and not self._has_handed_over:
+            self._amplified, self._is_banded = None, is_banded
         if self._amplified is None:
+            start = partial(BandedRace, runs=self._runs) if is_banded else amplified.identify
             notes = (_HANDED_OVER.format(self._plain_queries),) * bool(self._plain_queries)
-            self._amplified = _AmplifiedRest(self._arms, self._goal, self._plain, self._rng, notes)
+            self._amplified = _AmplifiedRest(
+                self._arms, self._goal, self._plain, partial(start, rng=self._rng), notes
+            )
         return self._amplified
 
 
 def _plain_job(
-    arms: Arms, goal: Goal, model: ValueModel, prices: PriceList, decision: PairedDecision
+    arms: Arms,
+    model: ValueModel,
+    prices: PriceList,
+    decision: PairedDecision,
+    gaps: Floats,
+    quantum: Callable[[Indices], float],
 ) -> list[Request]:
     """The next job of plain runs, or none if Grover steps should take over.
 
     Shared shots rule out many weak arms at once. So plain runs go on if they are the cheaper way to
     settle even some of the comparisons.
     """
-    gaps = np.hypot(decision.gaps, np.sqrt(decision.variances))
-    gaps = np.where(np.isfinite(gaps), np.maximum(gaps, goal.tolerance.size), _FIRST_GAP)
     order = np.flatnonzero(decision.deficits)
     order = order[np.argsort(decision.deficits[order] / gaps[order] ** 2, kind="stable")]
-
-    # Grover steps see the gaps in the angle, which are wider near the ends of the range.
-    assert arms.rewards is not None
-    top = np.clip(arms.rewards.origin + model.estimates.scores[decision.leaders].min(), gaps, 1)
-    angles = np.maximum(angle_of(top) - angle_of(top - gaps), gaps)
-
-    def quantum(entrants: Indices) -> float:
-        return amplified_price(arms, entrants % len(arms), angles[entrants], goal.delta)
 
     def plain(entrants: Indices) -> tuple[PairedDecision, GroupShots, float]:
         is_kept = np.isin(np.arange(len(gaps)), entrants)
@@ -164,14 +209,14 @@ class _Following(Tolerance):
 
 
 class _AmplifiedRest(OnView):
-    """The rest of the run by `shallow`, among the contenders of the plain runs."""
+    """The rest of the run by `start`'s method, among the contenders of the plain runs."""
 
     def __init__(
         self,
         arms: Arms,
         goal: Goal,
         race: PairedRace,
-        rng: np.random.Generator,
+        start: Callable[[Arms, Goal], Method],
         notes: tuple[str, ...],
     ) -> None:
         assert arms.rewards is not None
@@ -187,7 +232,7 @@ class _AmplifiedRest(OnView):
         mirrored = (left >= count).tolist() if arms.rewards.by_magnitude else False
         view = ArmsView(arms, (left % count).tolist(), mirrored=mirrored)
         self._left, self._goal = left, goal
-        super().__init__(amplified.identify(view, goal, rng), view)
+        super().__init__(start(view, goal), view)
 
     def standing(self) -> Standing:
         standing, left, goal = super().standing(), self._left, self._goal
@@ -197,8 +242,9 @@ class _AmplifiedRest(OnView):
         bounds = np.maximum(lower[left], standing.lower), np.minimum(upper[left], standing.upper)
         lower[left], upper[left] = np.sort(bounds, axis=0)
         values[left] = standing.values.clip(lower[left], upper[left])
-        log_e = self._log_e.copy()
-        log_e[left] = standing.log_e
+        if (log_e := standing.log_e) is not None:
+            log_e = self._log_e.copy()
+            log_e[left] = standing.log_e
         top, contenders = (
             left[list(each)].tolist() for each in (standing.top, standing.contenders)
         )

@@ -147,3 +147,50 @@ def test_a_dry_run_is_near_the_run_s_cost():
     runs = [qlearn.estimate(oracle, 0.1, seed=seed, **EXACT).queries for seed in range(9)]
     assert plan.method == "bands"
     assert 0.5 < plan.whole_run.queries / np.median(runs) < 2
+
+
+def race(arms, seed, **options):
+    order = [list(arms)[at] for at in np.random.default_rng(seed).permutation(len(arms))]
+    return qlearn.best_arm({name: arms[name] for name in order}, seed=seed, **EXACT | options)
+
+
+@pytest.mark.parametrize("method", ["auto", "q-elim", "q-gape"])
+def test_races_find_the_arm_whose_lead_is_a_rare_value(method):
+    # Plain runs put the jackpot last.
+    steady = {size: reward([0, size, size, 2 * size], [1, 1, 1, 1]).oracle for size in (0.04, 0.05)}
+    arms, delta, runs = {"jackpot": JACKPOT.oracle, **steady}, 0.1, 8
+    results = [race(arms, seed, delta=delta, tolerance=0.01, method=method) for seed in range(runs)]
+    assert sum(each.arm != "jackpot" for each in results) <= most_failures(runs, delta)
+    # One shot on the whole range would take this many, to ± the gap.
+    assert np.median([each.queries for each in results]) < 2.56 * 400 / 0.05
+
+
+@pytest.mark.parametrize(
+    ("rank", "best"), [("highest", 0.3), ("lowest", -0.5), ("magnitude", -0.5)]
+)
+def test_the_default_race_takes_bands_for_any_rank_and_goes_on_from_them(rank, best, tmp_path):
+    arms = {usual: spikes(60, usual).oracle for usual in (0.3, 0.25, -0.45, -0.5)}
+    options = {"delta": 1e-4, "tolerance": 0.01, "rank": rank, "journal": tmp_path / "run.jsonl"}
+    short = race(arms, 0, budget=2500, **options)
+    assert short.status == "out-of-budget"
+    last = qlearn.load_journal(options["journal"]).jobs[-1]
+    assert last.circuits[0].measurement["kind"] == "InBand"
+    whole = race(arms, 0, **options)
+    assert (whole.arm, whole.status, whole.replayed_queries) == (best, "separated", short.queries)
+
+
+def test_equal_arms_end_as_a_tie_on_bands():
+    result = race(dict.fromkeys("ab", spikes(60).oracle), 0, delta=1e-4, tolerance=0.2)
+    assert (result.status, result.queries < 2.56 * 120 / 0.01) == ("within-tolerance", True)
+
+
+def test_a_limit_on_depth_keeps_the_race_off_bands():
+    arms = {usual: spikes(20, usual).oracle for usual in (0, -0.05)}
+    assert race(arms, 0, delta=1e-4, tolerance=0.005, max_depth=300).arm == 0
+
+
+def test_q_elim_goes_on_from_a_journal_of_shots_on_the_whole_range(tmp_path):
+    arms = {usual: spikes(8, usual).oracle for usual in (0, -1)}
+    options = {"method": "q-elim", "journal": tmp_path / "run.jsonl"}
+    earlier = race(arms, 0, estimator="tapered", **options)
+    assert race(arms, 0, **options).replayed_queries == earlier.queries
