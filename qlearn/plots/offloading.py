@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogFormatter
 
 from qlearn.plots import style
 from qlearn.plots.labels import legible
@@ -46,5 +47,8 @@ def latency_curves(results: Mapping[str, Simulation], timeout_ms: float, title: 
         mean = timeout_ms * steps.mean(axis=0)
         ax.plot(result.checkpoints, mean, label=style.plain(name), **look, **style.SPARSE)
     ax.set_yscale("log")
+    # 40, and not 4 × 10¹.
+    ax.yaxis.set_major_formatter(LogFormatter())
+    ax.yaxis.set_minor_formatter(LogFormatter())
     style.outside_legend(ax)
     return ax
