@@ -44,14 +44,14 @@ def estimates(runs):
 
 
 def coverage(runs):
-    header("Chance of the rare value", "Its share of the mean", "Queries", "Misses")
+    header("Chance of the rare value", "Queries", "Misses")
     for chance in 1e-2, 1e-3, 1e-5:
         usual = (1 - chance) / 3
         oracle, mean, _ = reward([0, 0.1, 0.2, 0.9 / chance], [usual, usual, usual, chance])
         results = [qlearn.estimate(oracle, 0.3, seed=seed, **EXACT) for seed in range(runs)]
         misses = np.mean([not low <= mean <= high for low, high in _intervals(results)])
         queries = _with_error([each.queries for each in results])
-        row(f"{chance:g}", f"{0.9 / mean:.0%}", queries, f"{misses:.1%}")
+        row(f"{chance:g}", queries, f"{misses:.1%}")
 
 
 def races(runs):

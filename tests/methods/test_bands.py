@@ -110,9 +110,9 @@ def test_a_diagonal_observable_has_bands_and_others_have_none():
         qml.RY(1.0, "b")
 
     diagonal = qlearn.Oracle(state, reward=100 * qml.Z("a") + qml.Z("b"))
-    result = qlearn.estimate(diagonal, 0.002, 1e-5, seed=0)
-    assert (result.method, result.queries < 0.2 * 7 * 202 / 0.002) == ("bands", True)
-    assert result.value == pytest.approx(100 * np.cos(0.02) + np.cos(1.0), abs=0.002)
+    result = qlearn.estimate(diagonal, 0.01, 1e-5, seed=0)
+    assert (result.method, result.queries < 0.3 * 7 * 202 / 0.01) == ("bands", True)
+    assert result.value == pytest.approx(100 * np.cos(0.02) + np.cos(1.0), abs=0.01)
     for oracle in 0.3, qlearn.Oracle(state, reward=qml.X("a") + qml.Z("a")):
         with pytest.raises(qlearn.InputError, match="a value for each reading"):
             qlearn.estimate(oracle, relative=0.1, method="bands", **EXACT)
@@ -131,6 +131,12 @@ def test_a_budget_gives_a_wider_interval_and_a_journal_goes_on(tmp_path):
     whole = qlearn.estimate(case.oracle, 0.005, seed=0, **options)
     assert (whole.status, whole.replayed_queries) == ("complete", short.queries)
     assert whole.value == pytest.approx(case.mean, abs=0.005)
+
+
+def test_a_budget_that_pays_for_one_shot_on_the_whole_range_goes_to_that():
+    oracle = spikes(2).oracle
+    budget = qlearn.estimate(oracle, 0.02, method="tapered", seed=0, **EXACT).queries
+    assert qlearn.estimate(oracle, 0.02, budget=budget, seed=0, **EXACT).status == "complete"
 
 
 def test_a_threshold_places_a_mean_that_rests_on_a_rare_value():

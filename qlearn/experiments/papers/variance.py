@@ -40,10 +40,16 @@ def with_remark_3(section: Section, trials: int, seed: int) -> Section:
         rows.append({"range": f"±{rare}"})
         for name, method in _METHODS.items():
             for where, estimator in _ESTIMATORS.items():
-                options = {"method": method, "estimator": estimator, "tolerance": 0.01, "seed": rng}
+                options: dict[str, Any] = {"method": method, "estimator": estimator, "seed": rng}
                 orders = (rng.permutation(len(oracles)).tolist() for _ in range(trials))
                 runs = [
-                    best_arm({at: oracles[at] for at in order}, DELTA, device="exact", **options)
+                    best_arm(
+                        {at: oracles[at] for at in order},
+                        DELTA,
+                        tolerance=0.01,
+                        device="exact",
+                        **options,
+                    )
                     for order in orders
                 ]
                 rows[-1][f"{name} {where}"] = np.mean([run.queries for run in runs])

@@ -24,6 +24,8 @@ _PILOT_SHARE, _LEAST_PILOT, _MOST_PILOT = 0.05, 11, 128
 # A relative error that is this many times finer than the standard error takes a step first. A step
 # has the first share of the δ that is left, and an aim that should be the last has the second.
 _FAR_AIM, _STEP_SHARE, _LAST_SHARE = 4.0, 0.1, 0.8
+# An aim that the limits do not pay for is widened by factors within these bounds, until they do.
+_WIDENING = 1.05, 4.0
 
 
 def estimate(
@@ -111,18 +113,26 @@ class BandedEstimate(OnBands):
         runs = max(round(runs), _LEAST_PILOT)
         price = arms.price([Request(arm, own.reading, runs)])
         is_paid = 4 * runs <= arms.remaining and 4 * price <= arms.remaining_cost
+        # A limit that pays for that one shot alone goes to it.
+        is_paid &= not self._excess(own, sure) <= 1 < self._excess(own, sure, runs, price)
         return runs - own.runs if is_paid and price <= 2 * money and runs > 2 * own.runs else 0
 
     def _within_limits(self, own: BandedInterval) -> list[Shot]:
         """The plan, or one for the narrowest interval that the limits on spending pay for."""
-        arms, widening, shots = self._arms, 1.0, own.plan()
-        while shots:
-            queries = sum(each.queries + 3 for each in shots)
-            excess = max(
-                queries / max(arms.remaining, 1), own.price(shots) / (arms.remaining_cost or 1e-300)
-            )
-            if excess <= 1:
-                break
-            widening *= min(max(excess, 1.05), 4)
+        widening, shots = 1.0, own.plan()
+        while shots and (excess := self._excess(own, shots)) > 1:
+            widening *= float(np.clip(excess, *_WIDENING))
             shots = own.plan(widening)
         return shots
+
+    def _excess(
+        self, own: BandedInterval, shots: list[Shot], queries: float = 0, price: float = 0
+    ) -> float:
+        """How many times what the limits leave the shots would take, beside some other spending."""
+        arms = self._arms
+        # The exact size of a long window takes time to find.
+        is_near = sum(each.queries for each in shots) > arms.remaining / 2
+        is_near &= shots[0].queries < 2 * arms.remaining
+        queries += sum(each.size + 1 if is_near else each.queries for each in shots)
+        price += own.price(shots)
+        return max(queries / max(arms.remaining, 1), price / (arms.remaining_cost or 1e-300))

@@ -50,11 +50,14 @@ class Shot(NamedTuple):
         miss = max(2 ** (round(3 * math.log2(self.miss)) / 3), MIN_WINDOW_MISS)
         return window_size(2**-7, miss) * 2**-7 / self.half_width
 
-    def on(self, arm: int, rng: np.random.Generator) -> Request:
-        size = 2 * math.ceil(self.queries / 2)
+    @property
+    def size(self) -> int:
         if self.is_last:
-            size = window_size(self.half_width, self.miss)
-        return Request(arm, InBand(self.band, Tapered.dithered(size, self.half_width, rng)))
+            return window_size(self.half_width, self.miss)
+        return 2 * math.ceil(self.queries / 2)
+
+    def on(self, arm: int, rng: np.random.Generator) -> Request:
+        return Request(arm, InBand(self.band, Tapered.dithered(self.size, self.half_width, rng)))
 
 
 def have_bands(arms: Arms, delta: float) -> bool:
