@@ -58,10 +58,13 @@ def test_bad_input_is_refused(options, message):
 
 def test_the_command_on_a_tie(cli, tmp_path):
     arguments = "worth-it", "--means", "0.5,0.5", "--runs", 2, "--tolerance", 0.1, "--seed", 0
-    assert "Classical needs" in cli(*arguments, "--plot", tmp_path / "p.png").out
+    printed = cli(*arguments, "--plot", tmp_path / "p.png").out
     assert (tmp_path / "p.png").stat().st_size > 1000
     fields = json.loads(cli(*arguments, "--json").out)
     assert fields["saving"] == fields["classical"] / fields["quantum"]
+    # At so wide a tolerance, two runs may favour either side.
+    verdicts = ["Quantum needs", "about the same", "Classical needs"]
+    assert verdicts[(fields["saving"] > 1 / 1.05) + (fields["saving"] > 1.05)] in printed
     assert "--means" in cli("worth-it").err
 
 
