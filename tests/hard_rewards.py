@@ -1,6 +1,7 @@
 """Arms with rewards on which a method that trusted the normal law would err."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pennylane as qml
@@ -65,3 +66,27 @@ def errors(case, runs, delta, **options):
             for arm, (low, high) in result.intervals.items()
         )
     return wrong, missed
+
+
+def spin_chain(sites, seed=0):
+    """A ring with random fields and random couplings of any two axes, and its ground state."""
+    rng, axes, terms = np.random.default_rng(seed), (qml.X, qml.Y, qml.Z), []
+    for site, axis in product(range(sites), axes):
+        terms.append(rng.normal() * axis(site))
+        terms += [rng.normal() * axis(site) @ other((site + 1) % sites) for other in axes]
+    hamiltonian = qml.sum(*terms).simplify()
+    return hamiltonian, np.linalg.eigh(qml.matrix(hamiltonian, range(sites)))[1][:, 0]
+
+
+def estimate_on(hamiltonian, state, epsilon, delta=0.05, **options):
+    wires = range(len(state).bit_length() - 1)
+    oracle = qlearn.Oracle(qml.StatePrep(state, wires), reward=hamiltonian, wires=wires)
+    return qlearn.estimate(oracle, epsilon, delta, "classical", **{"device": "exact"} | options)
+
+
+def misses(hamiltonian, state, epsilon, runs, delta):
+    """How many intervals missed the mean."""
+    matrix = hamiltonian.sparse_matrix(range(len(state).bit_length() - 1))
+    mean = np.vdot(state, matrix @ state).real
+    found = [estimate_on(hamiltonian, state, epsilon, delta, seed=seed) for seed in range(runs)]
+    return sum(not each.interval[0] <= mean <= each.interval[1] for each in found)

@@ -1,6 +1,7 @@
 """The device "exact": outcomes drawn from closed-form distributions. It needs no PennyLane."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,20 @@ def successes_of(
     ones = rng.binomial(shots, chances)
     pairs = zip((shots - ones).tolist(), ones.tolist(), strict=True)
     return [{0: failures, 1: successes} for failures, successes in pairs]
+
+
+def counts_from(law: Floats, shots: int, rng: np.random.Generator) -> Counts:
+    if 4 * shots >= len(law):
+        return _tallied(rng.multinomial(shots, law))
+    # A multinomial draw takes time for each possible outcome, and this for each shot.
+    ends = law.cumsum()
+    drawn = ends.searchsorted(ends[-1] * rng.random(shots), side="right")
+    return dict(Counter(np.sort(drawn).tolist()))
+
+
+def _tallied(counts: Any) -> Counts:
+    seen = np.flatnonzero(counts)
+    return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
 
 
 def is_exact(device: object) -> bool:
@@ -63,14 +78,12 @@ class AnalyticBackend(Backend):
         if isinstance(measurement, AtPoint):
             return self._arms[arm].ideal_outcomes(measurement, shots, self._rng)
         if isinstance(measurement, Rotated):
-            law = self._arms[arm].reading_law(measurement)
-        elif isinstance(measurement, InBand):
+            return counts_from(self._arms[arm].reading_law(measurement), shots, self._rng)
+        if isinstance(measurement, InBand):
             law = measurement.law(self._band_angle(arm, measurement))
         else:
             law = measurement.law(self._angles[arm])
-        counts = self._rng.multinomial(shots, law / law.sum())
-        seen = np.flatnonzero(counts)
-        return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
+        return _tallied(self._rng.multinomial(shots, law / law.sum()))
 
     def _band_angle(self, arm: int, shot: InBand) -> float:
         return float(self._arms[arm].band(shot).angle())

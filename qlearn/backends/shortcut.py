@@ -17,7 +17,7 @@ import numpy as np
 import pennylane as qml
 from pennylane.tape import QuantumScript
 
-from qlearn.backends.analytic import successes_of
+from qlearn.backends.analytic import counts_from, successes_of
 from qlearn.backends.backend import Dispatch, PreparedJob, SentJob
 from qlearn.backends.device import DeviceBackend
 from qlearn.backends.drivers.qiskit import QiskitDriver
@@ -171,14 +171,7 @@ class ShortcutBackend(DeviceBackend):
 
     def _draw(self, circuit: Request, law: Floats) -> Counts:
         arm, measurement, shots = circuit
-        if 4 * shots < len(law):
-            outcomes, tallies = np.unique(
-                self._rng.choice(len(law), shots, p=law), return_counts=True
-            )
-        else:
-            tallies = self._rng.multinomial(shots, law)
-            outcomes, tallies = np.flatnonzero(tallies), tallies[tallies > 0]
-        counts = dict(zip(outcomes.tolist(), tallies.tolist(), strict=True))
+        counts = counts_from(law, shots, self._rng)
         if self._placed.has_image(arm, measurement):
             return counts
         return self._placed.arms[arm].outcomes(measurement, counts, self._rng)

@@ -132,7 +132,9 @@ def reading_law(state: Any, reading: Rotated) -> Floats:
             matrix = _matrix(tuple(names[start : start + _WIRES_AT_ONCE]))
             state = state.reshape(len(matrix), -1).T @ matrix.T
     chances = (state.real**2 + state.imag**2).reshape([2] * width)
-    law = np.einsum(chances, range(width), reading.wires).ravel()
+    if reading.wires != tuple(range(width)):
+        chances = np.einsum(chances, range(width), reading.wires)
+    law = chances.ravel()
     return np.asarray(law / law.sum())
 
 

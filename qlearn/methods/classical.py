@@ -109,7 +109,7 @@ class PlainEstimate(Method):
         arms, prices = self._arms, self._prices
         left, fee = self._left_and_fee()
         for arm, each in self._open.items():
-            each.choose_circuits(left, fee, prices.circuit[arm] / (prices.shot[arm] or math.inf))
+            each.choose_circuits(left, fee, prices.circuit_fee(arm))
         left, fee = self._left_and_fee()
         sizes = {arm: each.next_job(arms, left, fee) for arm, each in self._open.items()}
         allocation = self._allocation(sizes)

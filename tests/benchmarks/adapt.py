@@ -1,33 +1,37 @@
 """Choosing ADAPT-VQE's next operator, beside two baselines.
 
-Run: python tests/benchmarks/adapt.py [selection] [check] [whole] [time]
+Run: python tests/benchmarks/adapt.py [selection] [check] [sizes]
 """
 
+import resource
 import sys
 import time
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pennylane as qml
 from _runs import header, row
+from ground_state import beh2, fermionic_pool, water
 from scipy.stats import norm
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from molecules import Exact, h4, lih
 
 import qlearn
-from qlearn.adapt.gradients import gradient_observables
+from qlearn.adapt.generators import Action
+from qlearn.adapt.gradients import Gradients
 from qlearn.backends.simulator import reading_law
-from qlearn.circuits.observables import pauli_sum
+from qlearn.circuits.observables import hermitian_sentence
 from qlearn.methods.paired.grouping import pauli_terms
 
 DELTA = 0.05
-CHEMICAL_ACCURACY = 1.6e-3
-# The molecule, the steps, and the runs with commuting groups, by default, and qubit-wise.
+# The molecule, the steps, and the runs with commuting groups and by default.
 CASES = {
-    "H₄": (h4, (0, 2, 4), (30, 16, 5)),
-    "H₄, uneven": (lambda: h4((0.0, 1.3, 2.3, 3.9)), (0, 3), (12, 8, 2)),
-    "LiH": (lih, (0, 2, 4), (6, 4, 0)),
+    "H₄": (h4, (0, 2, 4), (8, 3)),
+    "H₄, uneven": (lambda: h4((0.0, 1.3, 2.3, 3.9)), (0, 3), (8, 3)),
+    "LiH": (lih, (0, 2, 4), (4, 2)),
+    "BeH₂": (beh2, (0, 5, 9), (2, 0)),
 }
 
 
@@ -39,11 +43,12 @@ def mean(values):
 def deviations_alone(groups, state):
     """Of one shot of each gradient, in its own commuting groups and with Neyman's shares."""
     found = []
-    for _, (coefficients,), own in groups:
-        left, total = coefficients.copy(), 0.0
+    for _, coefficients, own, *_ in groups:
+        left, total = coefficients.summed, 0.0
         for group in own:
             law = reading_law(state, group.measurement)
-            values = group.values(range(len(law))) @ left[group.terms]
+            seen = np.flatnonzero(law > 1e-18)
+            values, law = group.values(seen.tolist()) @ left[group.terms], law[seen]
             total += np.sqrt(law @ (values - law @ values) ** 2)
             left[group.terms] = 0
         found.append(total)
@@ -98,23 +103,24 @@ def fewest_shots(gradients, deviations, tolerance, rng):
 
 
 def selection():
-    titles = "Molecule", "Step", "Largest gradients", "Plain, commuting", "Default", "Qubit-wise"
+    titles = "Molecule", "Step", "Largest gradients", "Plain, commuting", "Default"
     header(*titles, "Wrong", "Each alone", "`qml.AdaptiveOptimizer`")
     rng = np.random.default_rng(0)
     for name, (make, steps, runs) in CASES.items():
         molecule = make()
         exact, pool = Exact(molecule), molecule.pool
-        sums = gradient_observables(molecule.hamiltonian, pool)
-        groups = [pauli_terms([pauli_sum(each, range(molecule.wires))], False) for each in sums]
+        energy = hermitian_sentence(molecule.hamiltonian)
+        sums = Gradients(energy, list(map(Action, pool))).on(tuple(range(molecule.wires)))
+        groups = [pauli_terms([each], False) for each in sums]
         for step in steps:
             ansatz = exact.after(step)
             gradients = exact.gradients(*ansatz)
             sizes = np.abs(gradients)
             tolerance, cells, wrong = 0.1 * sizes.max(), [], 0
-            ways = {"method": "paired"}, {}, {"noise": "any"}
+            ways = {"method": "paired"}, {}
             for count, way in zip(runs, ways, strict=True):
                 queries = []
-                for seed in range(count):
+                for seed in range(100, 100 + count):
                     order = np.random.default_rng(seed).permutation(len(pool))
                     problem = (
                         molecule.ansatz(*ansatz),
@@ -168,49 +174,24 @@ def check(runs=3):
         )
 
 
-def whole():
-    """Sampled selection, with all angles trained exactly after each step."""
-    molecule = h4()
-    exact = Exact(molecule)
-    ground = np.linalg.eigvalsh(exact.matrix.toarray())[0]
-    header("Selection", "Gates", "Error, mHa", "Queries in all")
-    for method in ("exact", "paired", "auto"):
-        places, angles, queries = [], [], 0
-        while (error := exact.energy(places, angles) - ground) > CHEMICAL_ACCURACY:
-            if method == "exact":
-                places.append(int(np.abs(exact.gradients(places, angles)).argmax()))
-            else:
-                problem = molecule.ansatz(places, angles), molecule.hamiltonian, molecule.pool
-                result = qlearn.adapt.select(*problem, method=method, seed=len(places))
-                places, queries = [*places, result.arm], queries + result.queries
-            angles = exact.trained(places, angles)
-        row(method, len(places), f"{1000 * error:.2f}", f"{queries:,}")
-
-    @qml.qnode(qml.device("lightning.qubit", wires=molecule.wires))
-    def circuit():
-        molecule.ansatz()()
-        return qml.expval(molecule.hamiltonian)
-
-    optimizer = qlearn.adapt.AdaptiveOptimizer(stepsize=1.0, seed=0)
-    while (error := circuit() - ground) > CHEMICAL_ACCURACY and not optimizer.converged:
-        circuit = optimizer.step(circuit, molecule.pool)
-    queries = sum(each.queries for each in optimizer.selections)
-    row("`AdaptiveOptimizer`", len(optimizer.selections), f"{1000 * error:.2f}", f"{queries:,}")
-
-
-def seconds():
-    header("Molecule, step 4", "Default", "Plain, commuting", "Qubit-wise")
-    for name, molecule in ("H₄", h4()), ("LiH", lih()):
-        problem = molecule.ansatz(*Exact(molecule).after(4)), molecule.hamiltonian, molecule.pool
-        cells = []
-        for way in {}, {"method": "paired"}, {"noise": "any"}:
-            start = time.process_time()
-            qlearn.adapt.select(*problem, device="lightning.qubit", seed=0, **way)
-            cells.append(f"{time.process_time() - start:.1f}")
-        row(name, *cells)
+def sizes(cases=("BeH₂ qubit any", "BeH₂ fermionic any", "H₂O fermionic none")):
+    """Each case has a process of its own, so that its memory is its own."""
+    if len(cases) > 1:
+        header("Molecule", "Gates", "Noise", "Shots", "Jobs", "CPU seconds", "MB")
+        for case in cases:
+            with get_context("spawn").Pool(1) as pool:
+                pool.apply(sizes, [[case]])
+        return
+    name, kind, noise = cases[0].split()
+    molecule = beh2() if name == "BeH₂" else water()
+    pool = molecule.pool if kind == "qubit" else fermionic_pool(molecule)
+    problem, start = (molecule.ansatz(), molecule.hamiltonian, pool), time.process_time()
+    result = qlearn.adapt.select(*problem, noise=noise, method="paired", seed=0)
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    row(name, kind, noise, f"{result.shots:,}", result.jobs, f"{seconds:.0f}", peak // 1000)
 
 
 if __name__ == "__main__":
-    parts = {"selection": selection, "check": check, "whole": whole, "time": seconds}
+    parts = {"selection": selection, "check": check, "sizes": sizes}
     for part in sys.argv[1:] or parts:
         parts[part]()

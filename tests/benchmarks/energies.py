@@ -1,6 +1,7 @@
-"""Observables as rewards: an estimate, a fixed budget, the crossing of the routes, and errors.
+"""Observables as rewards: estimates, a fixed budget, the crossing of the routes, and errors.
 
-Run: python tests/benchmarks/energies.py [estimate] [budget] [crossing] [errors]
+Run: python tests/benchmarks/energies.py [molecules] [published] [coverage] [estimate] [budget]
+[crossing] [errors]
 """
 
 import sys
@@ -11,16 +12,22 @@ import networkx as nx
 import numpy as np
 import pennylane as qml
 from _runs import header, row
+from ground_state import molecule, water
+from scipy.sparse.linalg import eigsh
 from scipy.stats import norm
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from hard_rewards import HARD_CASES, errors
+from hard_rewards import HARD_CASES, errors, misses, spin_chain
 from molecules import h2, h4
 from support import setup_of
 
 import qlearn
+from qlearn.backends.simulator import reading_law
+from qlearn.circuits.observables import pauli_sum
 from qlearn.methods import loop, top_two
-from qlearn.methods.classical import shots_for
+from qlearn.methods.classical import PlainEstimate
+from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
+from qlearn.methods.paired.grouping import sorted_insertion
 from qlearn.methods.paired.values import ValueModel
 
 DELTA = 0.05
@@ -31,6 +38,147 @@ ANGLES = [
     (0.4, 0.45, 0.7, 0.4),
     (0.3, 0.4, 0.6, 0.2),
 ]
+
+
+def line(symbols, spacing):
+    return molecule(symbols, [[0, 0, spacing * at] for at in range(len(symbols))])
+
+
+def ground(of):
+    """Its Hamiltonian, and the lowest state with its number of electrons."""
+    matrix = of.hamiltonian.sparse_matrix(range(of.wires)).real
+    kept = np.flatnonzero(np.bitwise_count(np.arange(2**of.wires)) == of.electrons)
+    state = np.zeros(2**of.wires, dtype=complex)
+    state[kept] = eigsh(matrix[kept][:, kept], 1, which="SA", v0=np.ones(len(kept)))[1][:, 0]
+    return of.hamiltonian, state
+
+
+PROBLEMS = {
+    "H₄": lambda: ground(h4()),
+    "LiH": lambda: ground(line(["Li", "H"], 1.6)),
+    "H₆": lambda: ground(line(["H"] * 6, 1.0)),
+    "BeH₂": lambda: ground(line(["H", "Be", "H"], 1.33)),
+    "H₂O": lambda: ground(water()),
+    "HF": lambda: ground(line(["F", "H"], 0.92)),
+    "Spin ring": lambda: spin_chain(8, seed=1),
+}
+
+
+def deviations(observable, state, groups):
+    """Of one shot of each group, given as its words. A term counts in its first group."""
+    words, left = (
+        Words(observable.words, np.arange(len(observable.words))),
+        np.array(observable.coefficients),
+    )
+    places, found = {word: at for at, word in enumerate(observable.words)}, []
+    for texts, is_whole in groups:
+        group = PauliGroup(words, diagonalising(texts))
+        is_own = is_whole | np.isin(group.terms, [places[each] for each in texts])
+        law = reading_law(state, group.measurement)
+        seen = np.flatnonzero(law > 1e-18)
+        values, law = group.values(seen.tolist()) @ (left[group.terms] * is_own), law[seen]
+        found.append(np.sqrt(law @ (values - law @ values) ** 2))
+        left[group.terms[is_own]] = 0
+    return np.array(found)
+
+
+def rival_variances(hamiltonian, state, qubit_wise):
+    """Of one shot: by sorted insertion with the best shares, and with equal shares in the groups of
+    PennyLane's default and of Qiskit's `BackendEstimatorV2`."""
+    from qiskit.quantum_info import PauliList
+
+    wires = range(len(state).bit_length() - 1)
+    observable = pauli_sum(hamiltonian.pauli_rep, wires)
+    words = Words(observable.words, np.arange(len(observable.words)))
+    found = sorted_insertion(words, np.abs(observable.coefficients), qubit_wise)
+    variances = [deviations(observable, state, [(each, True) for each, _ in found]).sum() ** 2]
+    if qubit_wise:
+        terms = [qml.pauli.string_to_pauli_word(word) for word in observable.words]
+        indices = qml.pauli.compute_partition_indices(terms, "qwc")
+        pennylane = [[observable.words[at] for at in each] for each in indices]
+        qiskit = PauliList(list(observable.words)).group_commuting(qubit_wise=True)
+        for groups in pennylane, [each.to_labels() for each in qiskit]:
+            each = deviations(observable, state, [(texts, False) for texts in groups])
+            variances.append(len(each) * each @ each)
+    return np.array(variances)
+
+
+def learned(hamiltonian, state, epsilon, noise, seed):
+    """A run's shots and jobs, and the variance of one shot that its last job really had."""
+    wires = range(len(state).bit_length() - 1)
+    oracle = qlearn.Oracle(qml.StatePrep(state, wires), reward=hamiltonian, wires=wires)
+    setup = setup_of([oracle], "exact", noise, seed)
+    with setup.open({}) as session:
+        arms, span = session.arms, setup.arm_set.span
+        method = PlainEstimate(arms, [0], epsilon / span, DELTA, session.rng)
+        shared, added = method._estimates[0]._state, []
+        shared.add = lambda *job, add=shared.add: added.append(add(*job)) or added[-1]
+        list(loop.run(method, arms))
+        strata = [each for each in added[-1].strata if each.counts.sum() > 1]
+        sizes = np.array([each.counts.sum() for each in strata])
+        spreads = [np.cov(each.values, fweights=each.counts) for each in strata]
+        return arms.shots, arms.jobs, span**2 * sizes.sum() * (spreads / sizes).sum()
+
+
+def molecules(runs=(3, 2)):
+    rivals = "Sorted insertion", "PennyLane", "Qiskit"
+    header("Problem", "Groups", "qlearn", "Jobs", *rivals, "Last variance", "Sorted insertion's")
+    for name, make in PROBLEMS.items():
+        hamiltonian, state = make()
+        epsilon = 0.01 if name == "Spin ring" else 0.0016
+        for qubit_wise, count in zip((False, True), runs, strict=True):
+            noise = "any" if qubit_wise else "none"
+            found = [learned(hamiltonian, state, epsilon, noise, 100 + n) for n in range(count)]
+            shots, jobs, variance = np.mean(found, axis=0)
+            others = rival_variances(hamiltonian, state, qubit_wise)
+            millions = [
+                f"{each:.3g}" for each in others * (norm.isf(DELTA / 2) / epsilon) ** 2 / 1e6
+            ]
+            kind, millions = "qubit-wise" if qubit_wise else "commuting", [*millions, "", ""][:3]
+            variances = f"{variance:.3g}", f"{others[0]:.3g}"
+            row(name, kind, f"{shots / 1e6:.3g}", f"{jobs:.0f}", *millions, *variances)
+
+
+def published():
+    """The geometries and the Bravyi–Kitaev map of the literature's tables."""
+    header("Molecule", "Last variance", "Sorted insertion's")
+    atoms = {"LiH": ["Li", "H"], "BeH₂": ["H", "Be", "H"], "H₂O": ["O", "H", "H"]}
+    y, z = np.sin(np.radians(53.8)), np.cos(np.radians(53.8))
+    for name, symbols in atoms.items():
+        places = [[0.0, 0, at] for at in range(len(symbols))]
+        places = [[0, 0, 0], [0, y, z], [0, -y, z]] if name == "H₂O" else places
+        given = qml.qchem.Molecule(symbols, np.array(places), unit="angstrom")
+        hamiltonian, wires = qml.qchem.molecular_hamiltonian(given, mapping="bravyi_kitaev")
+        state = eigsh(hamiltonian.sparse_matrix(range(wires)).real, 1, which="SA")[1][:, 0] + 0j
+        variance = learned(hamiltonian, state, 0.0016, "any", 100)[2]
+        row(name, f"{variance:.3g}", f"{rival_variances(hamiltonian, state, True)[0]:.3g}")
+
+
+def coverage(runs=200):
+    header("State", "Intervals that missed")
+    hamiltonian, eigenstate = spin_chain(4)
+    random = np.random.default_rng(0).normal(size=(16, 2)) @ [1, 1j]
+    cases = {
+        "Eigenstate": (hamiltonian, eigenstate, 0.1),
+        "Random": (hamiltonian, random / np.linalg.norm(random), 0.1),
+        "Hartree–Fock": (h4().hamiltonian, np.eye(256)[0b11110000] + 0j, 0.016),
+    }
+    for name, case in cases.items():
+        row(name, f"{misses(*case, runs, DELTA)} of {runs}")
+    # A simulator's density matrix gives each circuit's law once, for all the runs.
+    hamiltonian, state = spin_chain(3)
+    oracle = qlearn.Oracle(qml.StatePrep(state, range(3)), reward=hamiltonian, wires=range(3))
+    setup, found = setup_of([oracle], "noisy.mixed"), []
+    (noisy,), (ideal,) = setup.true_means(), setup_of([oracle], "exact").true_means()
+    with setup.open({}) as session:
+        for _ in range(runs):
+            given = [0], 0.1 / setup.arm_set.span, DELTA, session.rng
+            found += loop.intervals(PlainEstimate, session.arms, *given)
+    values, lower, upper = setup.arm_set.in_units(np.array(found)).T
+    row("Noisy device", f"{np.sum((noisy < lower) | (upper < noisy))} of {runs}")
+    ratios = (values - ideal) / (noisy - ideal)
+    print(f"Noise shifts even weights by {noisy - ideal:.3f}, and learned ones by", end=" ")
+    print(f"{ratios.mean():.3f} ± {ratios.std() / runs**0.5:.3f} times that.")
 
 
 def max_cut(nodes):
@@ -58,7 +206,7 @@ def law_of_the_cut(qaoa, edges, angles, nodes):
 
 
 def estimate(epsilon=0.05):
-    header("Nodes", "Runs", "Plain shots", "Most", "Missed", "Coin tosses", "Normal law", "Default")
+    header("Nodes", "Runs", "Plain shots", "Most", "Missed", "Normal law", "Default")
     for nodes, runs in (14, 60), (20, 5):
         qaoa, cut, edges = max_cut(nodes)
         law = law_of_the_cut(qaoa, edges, ANGLES[0], nodes)
@@ -69,13 +217,11 @@ def estimate(epsilon=0.05):
         results = [run("classical", seed=seed) for seed in range(runs)]
         shots = [each.shots for each in results]
         missed = sum(not each.interval[0] <= truth <= each.interval[1] for each in results)
-        coins = shots_for(epsilon / (len(law) - 1), DELTA)
         normal = variance * (norm.isf(DELTA / 2) / epsilon) ** 2
         figures = (
             f"{np.mean(shots):,.0f}",
             f"{max(shots):,}",
             missed,
-            f"{coins:,}",
             f"{normal:,.0f}",
         )
         row(nodes, runs, *figures, f"{run(seed=0).queries:,}")
@@ -167,6 +313,7 @@ def error_rates(runs=200, delta=0.1):
 
 
 if __name__ == "__main__":
-    parts = {"estimate": estimate, "budget": budget, "crossing": crossing, "errors": error_rates}
+    parts = {"molecules": molecules, "published": published, "coverage": coverage}
+    parts |= {"estimate": estimate, "budget": budget, "crossing": crossing, "errors": error_rates}
     for part in sys.argv[1:] or parts:
         parts[part]()

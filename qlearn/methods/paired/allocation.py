@@ -14,9 +14,9 @@ from qlearn.methods.paired.bernstein import TINY, Parts
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.states import SharedState
 
-_HEADROOM = 1.5  # the shots allow a stake this many times the planned one
+# The shots allow a stake so many times the planned one: more, while that takes a small share.
+_HEADROOM, _FLOORS_SHARE = (1.25, 4.0), 0.3
 _LEAST_SHOTS = 3
-_ADDED = 0.25
 _ROUNDS = 1
 
 
@@ -117,9 +117,9 @@ class Demands:
             weights = weights / weights.sum() + 1e-9
         floors = (self._falls * np.sqrt(2 * deficits / targets)).max(axis=1)
         floors = floors if isinstance(floors, np.ndarray) else floors.toarray().ravel()
-        return np.asarray(
-            np.maximum(shots * excess.max() + _ADDED * floors, _HEADROOM * floors) + TINY
-        )
+        shots *= excess.max()
+        headroom = np.clip(_FLOORS_SHARE * shots.sum() / (floors.sum() + TINY), *_HEADROOM)
+        return np.asarray(np.maximum(shots + floors / 4, headroom * floors) + TINY)
 
     def _joined(self) -> tuple[Any, Any]:
         """The forecasts' variances and falls, with a column for each contrast.

@@ -26,8 +26,9 @@ from qlearn.methods.paired.stopping import Design, stake_grid
 
 # These only choose the stakes, and the guarantee depends on none of them.
 _TYPICAL_GAP = 0.01  # the prior median of a gap, in standard deviations of one shot
-_RANGE_WEIGHT = 0.6  # near the ⅔ in Bernstein's best stake, gap/(variance + ⅔ × fall × gap)
+_RANGE_WEIGHT = 0.3  # the stake is gap/(variance + this × fall × gap); Bernstein's worst case has ⅔
 _LARGEST_FALL = 0.8  # the limit on x = stake × fall. f(x) has a pole at 1.
+_NEGLIGIBLE_NATS = 6.0  # of an opponent's weight, below that of the second heaviest
 _SAFE_SHARE = 0.8  # a single stake, with no mixture to hedge it, keeps to this share of the limit
 
 #: For each state: its number, the places of the contrasts that involve it, and their terms on it.
@@ -168,7 +169,9 @@ class ValueJob:
 
     def log_e(self, opponents: Indices, log_weights: Floats) -> Floats:
         total = np.full((len(self.arms), len(self.stakes)), -np.inf)
-        for opponent, weight in zip(opponents.tolist(), log_weights, strict=True):
+        # To leave out an opponent only lowers the sum. The first has the second as its opponent.
+        is_kept = log_weights >= np.sort(log_weights)[-2:][0] - _NEGLIGIBLE_NATS
+        for opponent, weight in zip(opponents[is_kept].tolist(), log_weights[is_kept], strict=True):
             gaps = self.means[opponent] - self.means
             log_e = self.observed.log_e(self._against(opponent), gaps, self.stakes)
             log_e[opponent] = -np.inf

@@ -13,7 +13,7 @@ from qlearn.base.errors import TooLargeError
 from qlearn.base.rewards import PauliSum, Rewards, RewardTable, Rotated
 from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
 
-#: The most numbers in a table of arms × outcomes, or of arms × arms.
+#: The most numbers in a table of arms × outcomes, arms × groups or arms × arms.
 MOST_ENTRIES = 30_000_000
 #: The most terms of the arms on one state, and the most circuits that measure them.
 MOST_TERMS, MOST_GROUPS = 500_000, 50_000
@@ -127,7 +127,10 @@ def pauli_terms(observables: Sequence[PauliSum], noisy_gates: bool) -> GroupedTe
     )
     sizes = tuple(rounded(coefficients.sizes(np.ones(len(observables)))).tolist())
     constants = np.array([each.constant for each in observables])
-    return GroupedTerms(constants, coefficients, *_first_groups(texts, sizes, noisy_gates))
+    found = GroupedTerms(constants, coefficients, *_first_groups(texts, sizes, noisy_gates))
+    if (count := len(found.groups)) > (most := MOST_ENTRIES // len(constants)):
+        _refuse(f"{len(constants):,} arms on one state need {count:,} circuits", most)
+    return found
 
 
 def rounded(sizes: Floats) -> Floats:

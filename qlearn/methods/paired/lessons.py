@@ -1,15 +1,16 @@
-"""The groups of an estimate's next job, and the small jobs from which it learns better ones.
+"""Which groups a job runs: it drops those of little use, and tries new ones.
 
 No guarantee rests on any of this. See "Learning the split" in docs/theory/energies.md.
 """
 
 import math
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.base.rewards import Rotated
+from qlearn.base.measurements import Measurement
 from qlearn.methods.paired.grouping import Group
 from qlearn.methods.paired.moments import Contrasts
 from qlearn.methods.paired.states import TINY, Forecast, SharedState
@@ -27,7 +28,11 @@ _GROWTH, _MOST_GROWTH, _LEAST_SHARE = 1.5, 4, 0.01
 _LONGEST, _LONGEST_TRIAL = 0.5, 0.25
 _LEAST_SAVING = 500  # in shots, besides a lesson's fee
 # New groups get this share of a lesson, and this many shots for each of their terms.
-_TRIALS, _TRIAL_SHOTS, _MOST_NEW = 0.5, 5, 60
+_TRIALS, _TRIAL_SHOTS, _MOST_NEW = 0.4, 4, 60
+# A race gives new groups this share of a job, while it has less than so many times its first ones.
+_RACE_TRIALS, _MOST_GROUPS = 0.35, 2.5
+_LEAST_NEW = 5  # fewer are not worth the time to find them
+_RACE_LEAST = 4  # as `_LEAST_SHOTS`, but of the next job alone
 
 
 class Lessons:
@@ -42,7 +47,7 @@ class Lessons:
         self._gain, self._is_planned = 0.0, False
 
     @property
-    def circuits(self) -> list[Rotated]:
+    def circuits(self) -> list[Measurement]:
         """Those of `forecast`, and then any new ones."""
         known = [self._state.groups[group] for group in self.forecast.groups]
         return [group.measurement for group in known + self._new]
@@ -79,17 +84,35 @@ class Lessons:
             return
         self.size = size
         if taken and state.may_grow and size < _LONGEST_TRIAL * rest:
-            terms = np.mean([len(group.terms) for group in state.groups])
-            count = _TRIALS * size / (_TRIAL_SHOTS * terms + _LEAST_FEES * circuit_fee)
-            self._new = state.proposed(np.ones(1), min(int(count), _MOST_NEW))
+            self._new = _worth_trying(state, np.ones(1), _TRIALS * size, circuit_fee)
 
     def _settle(self, least: float, rounds: int) -> None:
         """The best weights follow the groups' shots, and the best shots follow the weights."""
         for _ in range(rounds * self._state.is_split):
             groups, shots = self.forecast.groups, self._shots_for(self.forecast)
             shots = shots + _REVIVAL * shots.mean()
-            order = np.argsort(shots)
-            is_kept = ~np.isin(
-                groups, self._state.spare(groups, groups[order[shots[order] < least]])
-            )
+            is_kept = self._state.is_needed(groups, shots, least)
             self.forecast = self._state.forecast(_BOTH_ENDS, groups[is_kept], shots[is_kept])
+
+
+def revised_job(
+    state: SharedState, shots: dict[Measurement, int], importance: Floats, circuit_fee: float
+) -> dict[Measurement, int]:
+    """A race's job on one state, less the groups of little use and with new ones to try."""
+    groups, sizes = np.array([state.places[each] for each in shots]), np.array([*shots.values()])
+    is_kept = state.is_needed(groups, sizes, max(_LEAST_FEES * circuit_fee, _RACE_LEAST))
+    kept = dict(compress(shots.items(), is_kept))
+    if not (state.may_grow and importance.any() and state.growth < _MOST_GROUPS):
+        return kept
+    trials = _RACE_TRIALS * sizes.sum()
+    new = _worth_trying(state, importance, trials, circuit_fee)
+    return kept | {each.measurement: math.ceil(trials / len(new)) for each in new}
+
+
+def _worth_trying(
+    state: SharedState, importance: Floats, shots: float, circuit_fee: float
+) -> list[Group]:
+    """As many new groups as these shots can teach enough of."""
+    terms = np.mean([len(group.terms) for group in state.groups])
+    count = min(int(shots / (_TRIAL_SHOTS * terms + _LEAST_FEES * circuit_fee)), _MOST_NEW)
+    return state.proposed(importance, count) if count >= _LEAST_NEW else []

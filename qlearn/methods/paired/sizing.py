@@ -60,6 +60,10 @@ class PriceList:
         """The price of a job without its shots, if it has a circuit for each entry of `arms`."""
         return float(self.job[self._one_for_each_job(arms)].sum() + self.circuit[arms].sum())
 
+    def circuit_fee(self, arm: int) -> float:
+        """The fee of one of the arm's circuits, in its shots."""
+        return float(self.circuit[arm] / (self.shot[arm] or math.inf))
+
     def least_size(self, arms: Indices, shares: Floats, most: float) -> float:
         """The size, up to `most`, at which a job's shots are worth its fee. See `job_size`."""
         rate, fee = float(self.shot[arms] @ shares), self.fee(arms)

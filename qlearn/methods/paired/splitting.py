@@ -60,7 +60,7 @@ class Split:
             return np.add.reduceat(values, self._ends[:-1])
         count = len(self.terms)
         sums = scipy.sparse.csr_array((np.ones(count), np.arange(count), self._ends))
-        return np.asarray((sums @ values).toarray())
+        return np.asarray((sums @ values.tocsr()).toarray())
 
     def times(self, matrices: Sequence[Floats], weights: Floats) -> Floats:
         """Each group's matrix times its rows of `weights`."""

@@ -40,7 +40,14 @@ _SAME_TERMS = 0.6
 # New groups replace the old if they promise this share of the cost. Their variances are unknown,
 # and are taken to be this many times those of the old ones.
 _WORTH_REGROUPING, _PRIOR_CAUTION = 0.75, 2
+# That cost is of the shots, times the number of circuits to this power.
 _CIRCUITS_POWER = 0.25
+# A race has time to fit weights for so many arms and groups. Past that, its room shrinks fast.
+_FEW_ARMS, _FEW_GROUPS = 10, 400
+# Weights are fitted once there are so many shots for each term in each group.
+_FIT_SHOTS = 2
+# A fit of T weights to n shots looks better than it is, by about this times T/n.
+_OVERFIT = 1.5
 
 
 class Forecast(NamedTuple):
@@ -95,9 +102,7 @@ class SharedState:
         self._start(np.ones(count), terms.words, terms.groups, terms.sizes)
 
     def reads(self, measurement: object) -> bool:
-        return measurement in self._places or bool(
-            self._words and self._words.can_read(measurement)
-        )
+        return measurement in self.places or bool(self._words and self._words.can_read(measurement))
 
     @property
     def is_split(self) -> bool:
@@ -115,7 +120,14 @@ class SharedState:
 
     @property
     def may_grow(self) -> bool:
-        return self._may_regroup and self.is_fitted and self._entries(self.groups) < self._room
+        has_room = self.is_fitted and self._entries(self.groups) < self._room
+        slots = sum(len(group.terms) for group in self.groups)
+        return self._may_regroup and has_room and self._freedom.sum() > _FIT_SHOTS * slots
+
+    @property
+    def growth(self) -> float:
+        """Its groups, over those that it began with or was last regrouped into."""
+        return len(self.groups) / self._first_count
 
     def forecast(
         self, contrasts: Contrasts, groups: Indices | None = None, shots: Floats | None = None
@@ -126,21 +138,23 @@ class SharedState:
         )
         groups = self._groups_of(arms) if groups is None else groups
         split = self._split(groups, self._shares[groups] if shots is None else shots, arms)
-        matrix: Any = contrasts.among(arms).matrix(len(arms))
+        matrix = contrasts.among(arms).matrix(len(arms))
         bounds, centres = self._bounds_and_centres(split)
         falls = bounds @ np.abs(matrix) * (1 if self._term_shots.any() else 2) + centres @ matrix
+        left, right = self._factors(split, groups, arms)
         if self._scatters is None:
-            matrix = scipy.sparse.csr_array(matrix)
-        left, right = (each @ matrix for each in self._factors(split, groups, arms))
-        return Forecast(groups, split.by_group(left * right).clip(0), falls.clip(0))
+            variances = _sparse_variances(split, left, contrasts.among(arms))
+        else:
+            variances = split.by_group((left @ matrix) * (right @ matrix))
+        return Forecast(groups, variances.clip(0), falls.clip(0))
 
     def add(self, counts: Mapping[Any, Counts], origin: float | None = None) -> Measured | None:
         """Take one job's counts, by measurement. It measures an arm if it has all of its terms.
 
         With an `origin`, it lists the first arm's strata, whose means then add up to that more.
         """
-        self._include([self._group_of(each) for each in counts if each not in self._places])
-        histograms = {self._places[key]: c for key, c in counts.items() if key in self._places}
+        self._include([self._group_of(each) for each in counts if each not in self.places])
+        histograms = {self.places[key]: c for key, c in counts.items() if key in self.places}
         groups = np.array(sorted(histograms), dtype=np.intp)
         if not len(groups) or not len(arms := self._arms_of(groups)):
             return None
@@ -203,18 +217,20 @@ class SharedState:
         is_alike = sizes @ self._sizes >= _SAME_SIZES * norms
         is_alike &= len(terms) > _SAME_TERMS * np.count_nonzero(self._sizes)
         if not len(terms) or (not is_lacking and (is_alike or len(self.groups) == 1)):
-            self._is_followed |= (importance > 0) & (self.norms == 0)
             return
         words, self._sizes = Words(self._words.texts, terms), sizes
         found = list(sorted_insertion(words, rounded(sizes), self._qubit_wise))
         groups = [PauliGroup(words, diagonalising(generators)) for generators, _ in found]
-        if is_lacking or _cost(groups, sizes) < _WORTH_REGROUPING * _cost(self.groups, sizes):
+        # Few arms have room for fitted weights and new groups, which gain about as much.
+        would_fit = self._scatters is None and self._has_room(groups, importance)
+        bar = _WORTH_REGROUPING ** (1 - 2 * would_fit)
+        if is_lacking or _cost(groups, sizes) < bar * _cost(self.groups, sizes):
             self._start(importance, words, groups, np.array([size for _, size in found]))
 
     def proposed(self, importance: Floats, count: int) -> list[Group]:
         """Up to `count` new groups, of the terms that the variance is most sensitive to."""
         assert self._words
-        groups = self._groups_of(arms := np.flatnonzero(importance))
+        groups = self._groups_of(arms := np.flatnonzero(importance * self._is_followed))
         split = self._split(groups, self._shares[groups], arms)
         # At the best weights, Cw/n is the same in every group of a term: its Lagrange multiplier.
         slopes = split.by_term(self._factors(split, groups, arms)[1]) * importance[arms]
@@ -224,23 +240,24 @@ class SharedState:
         jitter = np.random.default_rng(len(self.groups)).lognormal(0, _JITTER, len(sizes))
         found = sorted_insertion(self._words, rounded(sizes * jitter), self._qubit_wise)
         new = (PauliGroup(self._words, diagonalising(generators)) for generators, _ in found)
-        return list(islice((each for each in new if each.measurement not in self._places), count))
+        return list(islice((each for each in new if each.measurement not in self.places), count))
 
-    def spare(self, groups: Indices, candidates: Indices) -> Indices:
-        """As many of `candidates`, from the first on, as `groups` can lose and keep every term."""
-        readers, spared = np.bincount(np.concatenate([self.groups[g].terms for g in groups])), []
-        for group in candidates.tolist():
-            if readers[terms := self.groups[group].terms].min() > 1:
+    def is_needed(self, groups: Indices, shots: Floats, least: float) -> Any:
+        """False for those with under `least` shots whose terms the rest measure. Small go first."""
+        readers = np.bincount(np.concatenate([self.groups[group].terms for group in groups]))
+        is_needed = np.ones(len(groups), dtype=bool)
+        for at in np.argsort(shots)[: np.count_nonzero(shots < least)].tolist():
+            if readers[terms := self.groups[groups[at]].terms].min() > 1:
                 readers[terms] -= 1
-                spared.append(group)
-        return np.array(spared, dtype=np.intp)
+                is_needed[at] = False
+        return is_needed
 
     def _start(
         self, importance: Floats, words: Words | None, groups: Sequence[Group], shares: Floats
     ) -> None:
         """Begin with these groups of the terms of the arms that have any importance."""
-        self._is_followed, self._words = importance > 0, words
-        self._sizes, count = self._coefficients.sizes(importance), np.count_nonzero(importance)
+        self._is_followed, self._words = (importance > 0) | (self.norms == 0), words
+        self._sizes = self._coefficients.sizes(importance)
         weights = (importance * self.norms) ** 2 + TINY**2
         self._prior = (
             np.average(self._levels, weights=weights)
@@ -248,17 +265,24 @@ class SharedState:
             + 1e-3
         )
         self.groups: list[Group] = []
-        self._places: dict[object, int] = {}
+        self.places: dict[object, int] = {}
         self._readers = np.zeros(len(self._sizes), dtype=np.intp)
         # For each group: its share of the last job, and its shots less one for each job.
         self._shares, self._freedom = np.zeros((2, 0))
         # For each group: the sums of products of its terms' deviations. Without room for those,
         # each arm's sum of squared deviations, over its variance on a maximally mixed state.
-        has_room = self._entries(groups) <= max(self._room / count**2, count**2)
-        self._scatters: list[Floats] | None = [] if has_room else None
+        self._scatters: list[Floats] | None = [] if self._has_room(groups, importance) else None
         self._ratios = np.zeros((0, len(importance)))
         self._include(groups)
+        self._first_count = len(self.groups)
         self._shares += shares / (shares.max() or 1) + 1e-3
+
+    def _has_room(self, groups: Sequence[Group], importance: Floats) -> bool:
+        """For the covariances of terms. Fitting takes time in proportion to those × the arms."""
+        count = int(np.count_nonzero(importance))
+        is_few = count <= _FEW_ARMS and len(groups) <= _FEW_GROUPS
+        room = self._room / (count if is_few else count**3)
+        return self._entries(groups) <= max(room, count**2)
 
     @staticmethod
     def _entries(groups: Sequence[Group]) -> int:
@@ -271,8 +295,8 @@ class SharedState:
     def _include(self, groups: Sequence[Group]) -> None:
         before = len(self.groups)
         for group in groups:
-            if len(group.terms) and group.measurement not in self._places:
-                self._places[group.measurement] = len(self.groups)
+            if len(group.terms) and group.measurement not in self.places:
+                self.places[group.measurement] = len(self.groups)
                 self.groups.append(group)
                 self._readers[group.terms] += 1
                 if self._scatters is not None:
@@ -309,7 +333,7 @@ class SharedState:
             coefficients = np.zeros(shape)
             coefficients[places] = table.values[is_kept]
         split = Split([self.groups[group].terms for group in groups], shots, coefficients)
-        if self.is_fitted and self._freedom[groups].any():
+        if self.is_fitted and self._freedom[groups].sum() > _FIT_SHOTS * len(split.terms):
             split.fit(self._term_covariances(groups), self._is_noisy)
         return split
 
@@ -324,14 +348,18 @@ class SharedState:
 
     def _term_covariances(self, groups: Indices) -> list[Floats]:
         assert self._scatters is not None
-        found, is_fitted = [], self.is_fitted
+        found, is_fitted, is_tried = [], self.is_fitted, self._freedom[groups].any()
         for group in groups.tolist():
-            ridge, covariance = _RIDGE, self._scatters[group].copy()
+            ridge, covariance, freedom = _RIDGE, self._scatters[group].copy(), self._freedom[group]
             if is_fitted:
                 movable = np.count_nonzero(self._readers[self.groups[group].terms] > 1)
                 ridge = _FITTED_RIDGE + _RIDGE_PER_TERM * movable
-            covariance.flat[:: len(covariance) + 1] += ridge
-            found.append(covariance / (self._freedom[group] + ridge / self._prior))
+                covariance *= 1 + _OVERFIT * movable / (freedom + movable / 2 + 1)
+            # A group that is new among tried ones is taken at its worst. Otherwise the fit would
+            # move to it just those sums of terms that vary most.
+            worst = len(covariance) if is_tried and not freedom else 1
+            covariance.flat[:: len(covariance) + 1] += ridge * worst
+            found.append(covariance / (freedom + ridge / self._prior))
         return found
 
     def _factors(self, split: Split, groups: Indices, arms: Indices) -> tuple[Any, Any]:
@@ -390,6 +418,17 @@ class SharedState:
         # A new array, since the stopping rule keeps the one from before each job.
         self.covariance = self.covariance * np.outer(kept, kept)
         self.covariance[np.ix_(arms, arms)] += covariance * np.outer(shares, shares)
+
+
+def _sparse_variances(split: Split, scaled: Any, contrasts: Contrasts) -> Floats:
+    """Each group's Σ (sign × w − rival_sign × w′)², without a copy of w for each rival."""
+    i, s, j, t = contrasts
+    squares = split.by_group(scaled**2)
+    variances = s * s * squares[:, i] + t * t * squares[:, j]
+    for arm in np.unique(i[s * t != 0]).tolist():
+        products, own = split.by_group(scaled * scaled[:, [arm]].toarray()), i == arm
+        variances[:, own] -= 2 * (s * t)[own] * products[:, j[own]]
+    return np.asarray(variances)
 
 
 def _strata(

@@ -35,8 +35,10 @@ _OPPONENT_FOCUS = 3.0  # how fast an opponent's weight falls as it trails the le
 _HEAD_START = 0.3  # tolerances by which a rival must pass a leader to take its place
 _RESERVE = 0.001  # a factor is r + (1 − r) e, so one job costs an e-process at most ln(1/r)
 _PRIOR_SHARE = 0.001  # the weight kept on every stake's prior, so a new leader can be noticed
-_WIDE_GAP = 3.0  # for the top m, the prior variance of a gap over the variance among the means
+_WIDE_GAP = 3.0  # the prior variance of a gap over the variance among the means
 _UNSEEN_SPREAD = 0.3  # standard errors that are added to the estimate of that variance
+# The weight of the stake for a gap of so many tolerances, at an e-value of 1, and its most.
+_TIE_STAKE, _PATIENCE, _MOST_PATIENCE = 1.5, 0.4, 0.9
 
 
 class Estimates(Protocol):
@@ -144,6 +146,7 @@ class StoppingRule:
                 "device does not drift."
             )
         self._count, self._m, self._tie_reach, self._signed = arms, m, tie_reach, signed
+        self._takes_any_tie = math.isinf(tie_reach)
         # Only the best arm's e-process can cause an error. For m > 1, δ is split among the pairs
         # of one top arm and one other ("The top m").
         self.threshold = math.log((1 if m == 1 else m * (arms - m)) / delta)
@@ -359,7 +362,7 @@ class StoppingRule:
             weights = np.log(prior) - misfits**2 / (
                 2 * job.before.variances(arm, job.arms)[:, None]
             )
-            if self._m > 1:
+            if self._m > 1 or self._takes_any_tie:
                 # While all the arms look alike, a pair's lead is more likely luck than a wide gap.
                 beyond_aims = stakes * variances[:, None] - aims[:, None]
                 weights -= beyond_aims**2 / (2 * _WIDE_GAP * _spread(job.before, arm))
@@ -372,6 +375,15 @@ class StoppingRule:
             moved = weights * (stakes > stakes[columns, None])
             weights -= moved
             weights[np.arange(len(columns)), columns] += moved.sum(axis=1)
+            if self._takes_any_tie and played.tolerance:
+                # An arm that has lost evidence may be a near tie, which is dear to win back. So it
+                # bets mostly the small stake that suits a tie.
+                poverty = np.exp(np.minimum(played.deficits - self.threshold, 10))
+                shares = np.minimum(_PATIENCE * poverty, _MOST_PATIENCE)
+                small = np.minimum(_TIE_STAKE * aims / variances, largest / _STAKE_RATIO)
+                columns = np.abs(np.log(stakes / small[:, None])).argmin(axis=1)
+                weights *= ((1 - shares) / weights.sum(axis=1))[:, None]
+                weights[np.arange(len(columns)), columns] += shares
             return np.log(
                 (1 - _PRIOR_SHARE) * weights / weights.sum(axis=1, keepdims=True)
                 + _PRIOR_SHARE * prior

@@ -189,6 +189,9 @@ class ValueTest(PlainTest):
         return self._log_weights + self._model.log_e_of_means(arms, means)
 
     def _to_finish(self, aims: Aims, tests: _Tests) -> tuple[GroupShots, Floats]:
+        efforts = np.zeros(len(self._arms))
+        efforts[aims.arms] = tests.deficits / (tests.gaps**2 + np.minimum(tests.variances, 1))
+        self._model.focus(efforts)
         # The two ends of an interval have the same stakes, so the shots must allow them for both.
         twice = np.tile(np.arange(len(aims.arms)), 2)
         return values.shots_to_finish(self._model.to_estimate(aims.arms), tests, twice, self.prices)

@@ -19,6 +19,7 @@ from qlearn.base.protocols import Tolerance
 from qlearn.base.rewards import Rewards, RewardTable
 from qlearn.methods.paired.allocation import Demands, GroupShots
 from qlearn.methods.paired.bernstein import Entrants, Observed, Parts, ValueEstimates, ValueJob
+from qlearn.methods.paired.lessons import revised_job
 from qlearn.methods.paired.sizing import OpenTests, PriceList, sizes_to_finish
 from qlearn.methods.paired.states import TINY, Measured, SharedState
 from qlearn.methods.paired.stopping import PairedDecision, in_steps
@@ -30,8 +31,9 @@ _LARGEST_STAKE = 0.45
 
 # These only steer the race, and the guarantee depends on none of them.
 _FIRST_GAP = 0.04  # the gap to plan for before any data, in standard deviations of one shot
-_CIRCUIT_TIME = 10  # without a tariff, each circuit counts as this many queries
-_IMPORTANCE = 0.5
+# Without a tariff, each circuit counts as 3 queries. It counts as more in a job of few circuits,
+# and of very many, where the time to plan and simulate them would be out of proportion.
+_CIRCUITS, _CIRCUIT_TIMES = (10, 30, 500, 2000, 10_000), (10, 3, 3, 15, 40)
 _FALSE_SIGNS = 0.0124  # how often a job may show a sign that is not there: 2.5 errors for two arms
 _TRIAL_SHOTS = 20  # for each circuit, in the first job after the terms were grouped anew
 
@@ -83,7 +85,7 @@ class ValueModel:
         self._has_shown, self._magnitudes = np.zeros((2, self._count), bool), np.zeros(self._count)
         # Among many arms near zero, a fixed bar would take luck for a change of sign.
         self._clear_sign = -ndtri(_FALSE_SIGNS / max(self._count, 2))
-        self._tie = 0.0
+        self._tie, self._importance = 0.0, np.zeros(self._count)
         self._summarise()
 
     @property
@@ -101,9 +103,9 @@ class ValueModel:
 
     def focus(self, efforts: Floats) -> None:
         """Regroup for the entrants that are still open, by the shots that each one's test needs."""
-        importance = efforts.reshape(-1, self._count).max(axis=0) ** _IMPORTANCE
+        self._importance = np.sqrt(efforts.reshape(-1, self._count).max(axis=0))
         for state, members in zip(self._states, self._members, strict=True):
-            state.regroup(importance[members])
+            state.regroup(self._importance[members])
 
     def add(
         self, requests: Sequence[Request], counts: Sequence[Counts], is_open: NDArray[np.bool_]
@@ -168,14 +170,25 @@ class ValueModel:
     def sized_job(
         self, allocation: GroupShots, needs: Floats, prices: PriceList, spent: float
     ) -> list[Request]:
-        size: float = prices.job_size(*allocation.mix, needs, spent, _CIRCUIT_TIME)
+        overhead = float(np.interp(len(allocation.circuits), _CIRCUITS, _CIRCUIT_TIMES))
+        size: float = prices.job_size(*allocation.mix, needs, spent, overhead)
         if any(
             self._states[each].is_untried for each in set(self._entrants.states[allocation.arms])
         ):
             # Stakes on a variance that is only guessed may lose evidence, so they get few shots.
             trial = _TRIAL_SHOTS * len(allocation.circuits)
             size = min(size, max(trial, prices.least_size(*allocation.mix, size)))
-        return allocation.requests(size, prices)
+        by_owner: dict[int, dict[Measurement, int]] = defaultdict(dict)
+        for owner, measurement, shots in allocation.requests(size, prices):
+            by_owner[owner][measurement] = shots
+        requests = []
+        for owner, job in by_owner.items():
+            number = self._entrants.states[owner]
+            if (state := self._states[number]).is_split:
+                importance = self._importance[self._members[number]]
+                job = revised_job(state, job, importance, prices.circuit_fee(owner))
+            requests += [Request(owner, *each) for each in job.items()]
+        return requests
 
     def to_finish(self, decision: PairedDecision, prices: PriceList) -> tuple[GroupShots, Floats]:
         arms = np.flatnonzero(decision.deficits)
