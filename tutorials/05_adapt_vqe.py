@@ -1,7 +1,7 @@
 # %% [markdown]
 # # ADAPT-VQE from shots
 #
-# How many shots does it take to choose the next gate of an adaptive circuit, and be sure of it?
+# How many shots does it take to find a molecule's ground state, if every one is counted?
 #
 # ADAPT-VQE builds a molecule's ground state one gate at a time. Each step measures the energy's
 # gradient for every gate of a pool, and keeps only the largest. Most of that work goes into
@@ -10,12 +10,9 @@
 # eigensolver.
 
 # %%
-from functools import partial
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pennylane as qml
-from scipy.optimize import minimize
 
 import qlearn
 
@@ -30,24 +27,30 @@ positions = np.array([[0.0, 0.0, z] for z in range(4)])
 molecule = qml.qchem.Molecule(["H"] * 4, positions, unit="angstrom")
 hamiltonian, qubits = qml.qchem.molecular_hamiltonian(molecule)
 singles, doubles = qml.qchem.excitations(4, qubits)
-excitations = doubles + singles
-
-
-def excite(angle, wires):
-    return (qml.DoubleExcitation if len(wires) == 4 else qml.SingleExcitation)(angle, wires)
-
-
-pool = [excite(0.0, wires) for wires in excitations]
+pool = [qml.DoubleExcitation(0.0, wires) for wires in doubles]
+pool += [qml.SingleExcitation(0.0, wires) for wires in singles]
 print(f"{len(hamiltonian.pauli_rep)} Pauli terms, and {len(pool)} gates in the pool")
 
 
-@qml.qnode(qml.device("lightning.qubit", wires=qubits))
-def energy(angles, places):
+def hartree_fock():
     qml.BasisState(qml.qchem.hf_state(4, qubits), range(qubits))
-    for angle, place in zip(angles, places, strict=True):
-        excite(angle, excitations[place])
+
+
+# %% [markdown]
+# On a simulator we can check each result against exact energies. qlearn never sees them.
+
+
+# %%
+@qml.qnode(qml.device("lightning.qubit", wires=qubits))
+def exact_energy(gates):
+    hartree_fock()
+    for gate in gates:
+        qml.apply(gate)
     return qml.expval(hamiltonian)
 
+
+ground = np.linalg.eigvalsh(hamiltonian.sparse_matrix(range(qubits)).toarray())[0]
+print(f"Hartree–Fock lies {1000 * (exact_energy([]) - ground):.0f} mHa above the ground state")
 
 # %% [markdown]
 # ## Every gradient is an observable of one state
@@ -81,17 +84,17 @@ def energy(angles, places):
 # is about a tenth of the largest gradient.
 
 # %%
-first = qlearn.adapt.select(partial(energy, [], []), hamiltonian, pool, method="paired", seed=1)
+first = qlearn.adapt.select(hartree_fock, hamiltonian, pool, method="paired", seed=1)
 print(f"{pool[first.arm]} after {first.shots:,} shots")
 print(first.verdict())
 
 # %% [markdown]
-# On a simulator we can check this against the exact gradients. The intervals below hold all
-# together with 95% confidence. They are wide, and they overlap: the choice was settled by comparing
-# gates shot by shot, long before any one gradient was known well.
+# The intervals below hold all together with 95% confidence. They are wide, and they overlap: the
+# choice was settled by comparing gates shot by shot, long before any one gradient was known well.
 
 # %%
-exact = qml.grad(energy, argnums=0)(qml.numpy.zeros(len(pool)), range(len(pool)))
+nudged = [exact_energy([type(gate)(1e-6, gate.wires)]) for gate in pool]
+exact = (np.array(nudged) - exact_energy([])) / 1e-6
 order = np.argsort(-np.abs(exact))
 estimates = np.array([first.estimates[place] for place in order])
 lower, upper = np.array([first.intervals[place] for place in order]).T
@@ -107,80 +110,82 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
+# ## Training an angle
+#
+# The chosen gate now needs its angle. An excitation's generator has the eigenvalues $0$ and
+# $\pm 1/2$, so the energy is a Fourier series with only two frequencies:
+#
+# $$
+# E(\varphi) = a_0 + a_1 \cos\frac{\varphi}{2} + b_1 \sin\frac{\varphi}{2}
+# + a_2 \cos\varphi + b_2 \sin\varphi .
+# $$
+#
+# Five energies settle the whole curve, and no gradient descent is needed. They need not be precise
+# either. The curve is flat at its minimum, so an error in the angle costs energy only to second
+# order.
+#
 # ## The whole run
 #
-# Now we repeat: choose a gate from shots, then train all angles. The training is exact here, so
-# that only the choices cost shots. We stop at chemical accuracy, 1.6 millihartree above the ground
-# state. A real run does not know the ground state, and would pass `threshold=` to `select`, which
-# then reports when all gradients are below it.
+# `ground_state` repeats these two stages. It trains earlier angles again when that promises more
+# than a new gate. It stops when all gradients together promise less than half of `epsilon`, and
+# then measures the energy to ±`epsilon`. We ask for chemical accuracy, 1.6 millihartree.
 
 # %%
-matrix = hamiltonian.sparse_matrix(range(qubits))
-ground = np.linalg.eigvalsh(matrix.toarray())[0]
-places, angles, states, choices = [], np.zeros(0), [], []
-errors = [energy(angles, places) - ground]
+result = qlearn.adapt.ground_state(
+    hartree_fock, hamiltonian, pool, epsilon=0.0016, method="paired", seed=1
+)
+print(result)
 
+# %% [markdown]
+# The report counts every shot, and says which stage it went to. One $\delta$ of 5% covers all the
+# choices and the last interval together. That the circuit prepares the ground state is not proved,
+# since shots cannot show that no lower state exists. Here we can look.
 
-def energy_and_gradient(values):
-    slope = qml.grad(energy, argnums=0)
-    gradient = slope(qml.numpy.array(values), places)
-    return slope.forward, gradient
-
-
-while errors[-1] > 1.6e-3:
-    states.append(partial(energy, angles, places.copy()))
-    choice = qlearn.adapt.select(states[-1], hamiltonian, pool, method="paired", seed=len(places))
-    choices.append(choice)
-    places.append(choice.arm)
-    trained = minimize(energy_and_gradient, np.append(angles, 0.0), jac=True, tol=1e-3)
-    angles = trained.x
-    errors.append(trained.fun - ground)
-
-print(f"{len(places)} gates, {1000 * errors[-1]:.2f} mHa above the ground state")
-qml.draw_mpl(energy, level="top", style="pennylane")(angles, places)
+# %%
+error = exact_energy(result.gates) - ground
+print(f"{len(result.gates)} gates, {1000 * error:.2f} mHa above the ground state")
+qml.draw_mpl(exact_energy, level="top", style="pennylane")(result.gates)
 plt.show()
 
 # %% [markdown]
-# ## What Grover steps would save
+# ## A limit on the whole run
 #
-# Plain shots grow as the inverse *square* of the gap, so a step with two close rivals is dear. A
-# device without noise could turn each gradient into a chance of success through a block encoding,
-# and amplify it. The queries then grow only as the inverse of the gap. Without `method`, `select`
-# starts with plain runs, and hands over when that route looks cheaper. We try it on the step that
-# took the most shots.
+# On hardware the money may end first. One `max_cost` covers all stages, and a quarter of it is kept
+# for the last energy. So a run that is cut short still ends with an interval that holds.
 
 # %%
-step = np.argmax([each.shots for each in choices])
-amplified = qlearn.adapt.select(states[step], hamiltonian, pool, seed=1)
-print(f"plain runs: {choices[step].queries:,} queries; with Grover steps: {amplified.queries:,}")
+prices = qlearn.Tariff(job=0.3, shot=0.0004, unit="USD")
+short = qlearn.adapt.ground_state(
+    hartree_fock, hamiltonian, pool, method="paired", tariff=prices, max_cost=200, seed=1
+)
+print(short.verdict())
+print(f"It cost {short.cost:.2f} USD, and the exact energy is {exact_energy(short.gates):.4f}")
 
 # %% [markdown]
-# Each of those queries has many thousands of gates, so this saving is for fault-tolerant machines.
-# Today's devices would take the plain runs, whose cost and progress are drawn below.
+# ## Where the shots went
+#
+# The first gates gain most, and take few shots. The last ones have small gradients, which are dear
+# to find, and the interval at the end is dearer still. The points before it come from the fitted
+# curves, so they are rough.
 
 # %%
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
-left.semilogy(1000 * np.array(errors), "o-")
-left.axhline(1.6, color="grey", linestyle="--", label="chemical accuracy")
-left.set(xlabel="gates", ylabel="energy above the ground state (mHa)")
-left.set_yticks([1, 3, 10, 30], [1, 3, 10, 30])
-left.minorticks_off()
-left.legend()
-right.bar(range(1, len(choices) + 1), [each.shots / 1000 for each in choices])
-right.set(xlabel="gate", ylabel="thousands of shots to choose it")
+ax = result.plot()
+ax.axhline(ground, color="black", linestyle=":", label="exact ground state")
+ax.legend(frameon=False)
 plt.show()
 
 # %% [markdown]
 # ## Conclusion
 #
 # Choosing a gate is a question about which gradient is the largest, and answering only that
-# question takes far fewer shots than measuring them all. Each choice here was within its tolerance
-# of the best with 95% confidence, and that did not rest on the normal law.
+# question takes far fewer shots than measuring them all. Training needs only a rough curve. Neither
+# the choices nor the last interval rested on the normal law.
 #
-# To use this in a script of your own, replace `qml.AdaptiveOptimizer` with
-# `qlearn.adapt.AdaptiveOptimizer`, as [the guide](../docs/guide/adapt.md) shows. [The
-# benchmarks](../docs/benchmarks/energies.md) compare the shots with those of other methods, and
-# [the theory](../docs/theory/energies.md) has the proof.
+# Without `method`, a device that has no noise also takes Grover steps where they need fewer
+# queries. [The guide](../docs/guide/adapt.md) shows that, and how to put
+# `qlearn.adapt.AdaptiveOptimizer` in a script that uses PennyLane's. [The
+# benchmarks](../docs/benchmarks/adapt.md) have larger molecules, and
+# [the theory](../docs/theory/adapt.md) has the proof.
 #
 # ## References
 #

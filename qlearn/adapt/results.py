@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 _ENDINGS = {
     "converged": "further gates promise less than half of epsilon",
-    "max-steps": "the energy was still falling. Raise max_steps",
-    "out-of-budget": "the energy was still falling. Raise max_cost or budget",
+    "max-steps": "the search had not converged. Raise max_steps",
+    "out-of-budget": "the search had not converged. Raise max_cost or budget",
 }
 
 
@@ -101,7 +101,7 @@ class GroundState(Run):
         rows: list[tuple[str, ...]] = [("step", "", "gradient", "gain", "energy", "shots so far")]
         for number, step in enumerate(self.steps, 1):
             gate, choice = step.gate, step.choice
-            name = "no gain" if gate is None else f"{gate.name} on {gate.wires.tolist()}"
+            name = "no gate" if gate is None else f"{gate.name} on {gate.wires.tolist()}"
             figures = choice.estimates[choice.arm], step.gain, step.energy
             written = (f"{each:.{decimals(self.epsilon)}f}" for each in figures)
             rows.append((str(number), printable(name), *written, f"{step.shots:,}"))

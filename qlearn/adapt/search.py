@@ -49,8 +49,8 @@ _LOSS, _LOSS_OF_OWN = 0.1, 0.04
 _LEAST_RETURN = 0.015
 # Selections may go on until this share of a limit is spent, and training until this one.
 _SELECTING, _TRAINING = 0.7, 0.75
-# The least that is kept for the last energy: so many jobs, with so many shots in each circuit.
-_KEPT_JOBS, _KEPT_SHOTS = 2, 20
+# The shots of each circuit, in the smallest job that is worth keeping for the last energy.
+_KEPT_SHOTS = 20
 # A search that ran out goes on under a limit that is this many times as large.
 _LARGER = 1.5
 # Half of the selections' δ goes to the first so many.
@@ -277,16 +277,18 @@ class _Search:
 
     def _limits(self) -> tuple[Floats, Floats]:
         """For the step's selection and for its training. The rest is the last energy's."""
-        limits, kept = self._stages.limits, np.zeros(2)
+        limits, (room, price) = self._stages.limits, np.zeros((2, 2))
         if np.isfinite(limits).any():
             oracle = self._ansatz.state(self._gates).reading(self._energy)
             arms = cast(Executor, for_prices(self._stages.setup([oracle], limits)))
             first = PlainEstimate(arms, [0], 0.1, self._delta, np.random.default_rng(0)).ask()
-            kept += arms.room_for([each._replace(shots=_KEPT_SHOTS) for each in first])
-        # A selection also leaves a job for the training.
+            job = [each._replace(shots=_KEPT_SHOTS) for each in first]
+            room[:] = arms.room_for(job)
+            price[:] = room[0], arms.price(job)
+        # The energy gets two such jobs at least, and a selection leaves one more for the training.
         return (
-            np.minimum(_SELECTING * limits, limits - (_KEPT_JOBS + 1) * kept),
-            np.minimum(_TRAINING * limits, limits - _KEPT_JOBS * kept),
+            np.minimum(_SELECTING * limits, limits - room - 2 * price),
+            np.minimum(_TRAINING * limits, limits - room - price),
         )
 
     @property

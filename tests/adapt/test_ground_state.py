@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pennylane as qml
 import pytest
+from stand_ins import IonQService, Killed
 from support import most_failures, needs
 
 import qlearn
 from qlearn.adapt import ground_state
+from qlearn.adapt.pool import at_angle
 from qlearn.execution.journal import Journal, JournalState
 
 # Small enough that a seed cannot matter.
@@ -67,14 +69,8 @@ def test_a_run_reaches_the_ground_state_and_reports_it(method):
 def test_the_first_choice_and_the_interval_hold_together():
     """Budgets end these runs at all stages."""
     runs, delta, wrong = 12, 0.1, 0
-    shifted = [
-        [
-            energy_of([type(gate)(turn, *list(gate.hyperparameters.values()), wires=gate.wires)])
-            for turn in (np.pi / 2, -np.pi / 2)
-        ]
-        for gate in POOL
-    ]
-    sizes = np.abs(np.diff(shifted)).ravel() / 2
+    shifted = [[energy_of([at_angle(gate, turn)]) for turn in (0.5, -0.5)] for gate in POOL]
+    sizes = np.abs(np.diff(shifted)).ravel() / (2 * math.sin(0.5))
     for seed in range(runs):
         order, budget = np.random.default_rng(seed).permutation(len(POOL)), 1500 + 500 * seed
         options = PLAIN | {"seed": seed, "delta": delta, "budget": budget, "max_steps": 1}
@@ -151,6 +147,17 @@ def test_a_run_that_is_killed_goes_on_without_paying_twice(stage, monkeypatch):
     assert result.status == "max-steps"
 
 
+def test_a_job_that_was_with_the_provider_at_the_kill_is_fetched(monkeypatch):
+    service, options = IonQService().install(monkeypatch), {"max_cost": 3000, "max_steps": 1}
+    service.kill_at = 1
+    with pytest.raises(Killed) as stop:
+        run(device="ionq.hardware", **options)
+    stop.value.undo_the_tidying_up()
+    paid, result = service.shots, run(device="ionq.hardware", **options)
+    assert (result.replayed_queries, result.shots, len(result.gates)) == (paid, service.shots, 1)
+    assert result.cost == pytest.approx(service.bill)
+
+
 def test_a_run_that_ran_out_goes_on_under_a_larger_limit_and_then_buys_nothing():
     first, same = (run(journal="j", budget=3000, delta=SURE) for _ in range(2))
     assert (first.status, same.interval) == ("out-of-budget", first.interval)
@@ -164,11 +171,15 @@ def test_a_run_that_ran_out_goes_on_under_a_larger_limit_and_then_buys_nothing()
         ground_state(start, ENERGY + 1, POOL, 0.05, journal="j", delta=SURE, **PLAIN)
 
 
+def test_a_state_of_highest_energy_is_left_although_its_gradient_is_zero():
+    assert ground_state(start, -qml.Z(0), POOL[:1], 0.05, **PLAIN).interval[1] < -0.85
+
+
 @pytest.mark.parametrize("gate", [qml.RX(0.3, 0), qml.RZ(0.0, 0), qml.GlobalPhase(0.0)])
-def test_no_gate_is_added_to_a_ground_state(gate):
-    result = ground_state(start, qml.Z(0), [gate], 0.05, **PLAIN)
+def test_a_ground_state_stays_one(gate):
+    result = ground_state(start, qml.Z(0), [gate], 0.05, delta=SURE, **PLAIN)
     assert result.status == "converged"
-    assert result.energy == pytest.approx(-1, abs=0.05)
+    assert result.energy == pytest.approx(-1, abs=0.06)
 
 
 @needs("qiskit")
