@@ -121,7 +121,7 @@ def _eigenvalues(generator: PauliSentence) -> Floats | None:
             matrix[row, step] = _inner(each, image)
             image = image - matrix[row, step] * each
         if (rest := _inner(image, image)) <= _ROUNDING * _inner(generator, generator):
-            return np.linalg.eigvalsh(matrix[: step + 1, : step + 1], "U")
+            return np.asarray(np.linalg.eigvalsh(matrix[: step + 1, : step + 1], "U"))
         basis.append(_pruned(image) / math.sqrt(rest))
     return None
 

@@ -61,7 +61,7 @@ class Gradients:
                     f"The gradients have more than {MOST_TERMS:,} Pauli terms, which is the "
                     f"limit. {_REMEDY}"
                 )
-            is_read = found.codes.any(axis=0)
+            is_read = np.asarray(found.codes.any(axis=0))
             if any(is_read[column] and wire not in read for wire, column in self._columns.items()):
                 # Journals know a circuit's measured wires in the order of PennyLane's commutator.
                 terms = first.commutator(second).items()
@@ -99,7 +99,7 @@ def _commutator(first: _Terms, second: _Terms, least: float) -> _Terms:
     sizes = 2 * signs * first.coefficients[rows] * second.coefficients[columns]
     products = first.codes[rows] ^ second.codes[columns]
     _, firsts, places = np.unique(_spelled(products), return_index=True, return_inverse=True)
-    sums = np.bincount(places, sizes)
+    sums = np.bincount(places, sizes).astype(float)
     is_kept = np.abs(sums) > least
     return _Terms(products[firsts[is_kept]], sums[is_kept])
 

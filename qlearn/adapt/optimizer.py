@@ -1,7 +1,7 @@
 """PennyLane's adaptive optimizer, with each gate chosen by a race and trained by its curve."""
 
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from qlearn.adapt.stages import Stages
 from qlearn.adapt.training import Trainer
 from qlearn.arms.arm_set import FINEST_PRECISION
 from qlearn.backends.drivers import DeviceLike
+from qlearn.backends.drivers.target import resolve
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
@@ -32,6 +33,8 @@ from qlearn.questions.options import JournalPath, Options, TariffLike
 
 # Training leaves a slope of about these shares of the threshold or of the gate's gradient.
 _OF_THRESHOLD, _OF_GRADIENT = 0.25, 0.02
+# Qiskit's devices take this many when they are given none.
+_USUAL_SHOTS = 1024
 
 
 class AdaptiveOptimizer(qml.AdaptiveOptimizer):
@@ -145,46 +148,59 @@ class AdaptiveOptimizer(qml.AdaptiveOptimizer):
         # This refuses a gate that could not be added, before anything is paid for.
         wires = [*energy.wires, *(wire for gate in pool for wire in without_matrix(gate).wires)]
         ansatz, stages = Ansatz(circuit, wires), self._stages
-        with closing(stages.journal):
-            place, gradient = self._chosen(ansatz, energy, pool) if pool else (None, 0.0)
-            before = self._measured(ansatz, energy, tape) if tape.shots else float(circuit())
-            self.converged = place is None
-            if place is None:
-                stages.journal.finish()
-                return circuit, before, 0.0
-            gates = [at_angle(pool[place], 0.0) if params_zero else pool[place]]
-            # A gradient of exactly 0 is the guess of a selection that could run nothing.
-            if error := max(_OF_THRESHOLD * (self._bounds[1] or 0), _OF_GRADIENT * gradient):
+        with stages.call():
+            choices = [self._choice(ansatz, energy, pool)] if pool else []
+            gate, gradient = self._chosen(choices[0], pool) if pool else (None, 0.0)
+            shots = _shots_of(circuit, tape)
+            before = self._measured(ansatz, energy, shots) if shots else float(circuit())
+            gates = [] if gate is None else [at_angle(gate, 0.0) if params_zero else gate]
+            error = max(_OF_THRESHOLD * (self._bounds[1] or 0), _OF_GRADIENT * gradient)
+            if gates and error:
                 trainer = Trainer(ansatz, energy, stages, self.param_steps)
                 trainer.train(gates, 0, Aim(0.0, error), self._limits)
-        return extended(circuit, [without_matrix(gates[0])]), before, gradient
+            if not gates:
+                stages.journal.finish()
+        self.selections += choices
+        self.converged = not gates
+        grown = extended(circuit, [without_matrix(gates[0])]) if gates else circuit
+        return grown, before, gradient
 
     @property
     def _limits(self) -> Floats:
         return self._stages.spent + self._stages.limits
 
-    def _chosen(
+    def _choice(
         self, ansatz: Ansatz, energy: PauliSentence, pool: list[Operator]
-    ) -> tuple[int | None, float]:
-        """The gate's place, unless the run has converged, and the magnitude of its gradient."""
+    ) -> OperatorChoice:
         stages, gradients = self._stages, Gradients(energy, list(map(Action, pool)))
         arms = arms_of(ansatz.state(), gradients, *self._bounds)
         setup = stages.setup(arms, self._limits, rank="magnitude")
         race = GateSelection(setup, len(pool), self._delta, self._method, *self._bounds)
-        self.selections.append(choice := cast(OperatorChoice, stages.answer("selection", race)))
-        place, gradient = None if choice.converged else choice.arm, choice.estimates[choice.arm]
-        kept = stages.keep({"gate": place, "gradient": gradient})
-        return kept["gate"], abs(kept["gradient"])
+        return cast(OperatorChoice, stages.answer("selection", race))
 
-    def _measured(self, ansatz: Ansatz, energy: PauliSentence, tape: QuantumScript) -> float:
+    def _chosen(
+        self, choice: OperatorChoice, pool: list[Operator]
+    ) -> tuple[Operator | None, float]:
+        """The gate, unless the run has converged, and the magnitude of its gradient."""
+        place, size = None if choice.converged else choice.arm, abs(choice.estimates[choice.arm])
+        kept = self._stages.keep({"gate": place, "gradient": size})
+        return (None, 0.0) if kept["gate"] is None else (pool[kept["gate"]], kept["gradient"])
+
+    def _measured(self, ansatz: Ansatz, energy: PauliSentence, shots: int) -> float:
         """The QNode is not called, since nothing would count its shots."""
         stages, arms = self._stages, [ansatz.state().reading(energy)]
         groups = terms_of(stages.setup(arms, self._limits).rewards).groups  # type: ignore[arg-type]
-        own = stages.spent + np.array([tape.shots.total_shots * len(groups), np.inf])
+        own = stages.spent + np.array([shots * len(groups), np.inf])
         setup = stages.setup(arms, np.minimum(own, self._limits))
         finest = FINEST_PRECISION * setup.arm_set.span
         found = stages.answer("energy", Estimation(setup, finest, None, self._delta, "classical"))
         return float(stages.keep({"energy": found.value})["energy"])
+
+
+def _shots_of(circuit: qml.QNode, tape: QuantumScript) -> int:
+    """For each group of terms, or 0 if a call of the QNode is exact and free."""
+    profile, _ = resolve(circuit.device)
+    return int(tape.shots.total_shots or _USUAL_SHOTS * (not (profile.local and profile.analytic)))
 
 
 def _directions(operations: Iterable[Operator]) -> Iterator[Hashable]:

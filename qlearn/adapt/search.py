@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, cast
 
@@ -17,7 +16,7 @@ from qlearn.adapt.gradients import Gradients
 from qlearn.adapt.pool import at_angle, checked_pool, short_form
 from qlearn.adapt.results import AdaptStep, GroundState
 from qlearn.adapt.selection import GateSelection, OperatorChoice, arms_of
-from qlearn.adapt.stages import Stages
+from qlearn.adapt.stages import KINDS, Stages
 from qlearn.adapt.training import Trainer
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
@@ -124,7 +123,7 @@ def ground_state(
     }
     with reporting(progress, "queries") as show:
         stages = Stages(replace(options, progress=show), settings)
-        with closing(stages.journal):
+        with stages.call():
             return _Search(circuit, energy, pool, stages, epsilon, delta, method).run(max_steps)
 
 
@@ -201,6 +200,8 @@ class _Search:
             for number, (choice, place, gain, shots) in enumerate(self._steps, 1)
         ]
         assumed = [*(each.choice.assumes for each in steps), found.assumes]
+        report = stages.report()
+        report["assumes"] = "; and on ".join(dict.fromkeys(assumed))
         return GroundState(
             energy=found.value,
             interval=found.interval,
@@ -210,8 +211,8 @@ class _Search:
             converged=self._has_converged,
             epsilon=self._epsilon,
             delta=self._delta,
-            queries_by_stage=dict(stages.queries_by_kind),
-            **stages.report() | {"assumes": "; and on ".join(dict.fromkeys(assumed))},
+            queries_by_stage={kind: stages.total("queries", kind) for kind in KINDS},
+            **report,
         )
 
     def _step(self) -> None:

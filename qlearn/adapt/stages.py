@@ -1,8 +1,8 @@
 """The selections, trainings and estimates of one run, with their one journal and one account."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from qlearn.questions.question import Question
 from qlearn.questions.session import Session, Setup
 
 _Result = TypeVar("_Result")
+KINDS = ("selection", "training", "energy")
 _SUMMED = ("queries", "shots", "jobs", "batches", "replayed_queries", "cost", "quoted")
 
 
@@ -42,13 +43,26 @@ class Stages:
         )
         #: With the room that is kept for jobs whose bills may pass their quotes.
         self.spent = np.zeros(2)
-        self.queries_by_kind: Counter[str] = Counter()
         self.journal = Steps(options.journal)  # type: ignore[arg-type]
         #: If a limit ended the last stage, the `limits` of the call in which it did.
         self.cut: list[float] = []
         self._options, self._settings = options, settings
         self._seed = int(checks.generator(options.seed).integers(2**62))
-        self._reports: list[dict[str, Any]] = []
+        self._reports: list[tuple[str, dict[str, Any]]] = []
+
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        """Holds the journal open. After an error, the next call reads these stages from it."""
+        number, spent = len(self._reports), self.spent
+        try:
+            yield
+        except BaseException:
+            if self.journal.path is not None:
+                self.journal.number, self.spent = number, spent
+                del self._reports[number:]
+            raise
+        finally:
+            self.journal.close()
 
     def setup(self, oracles: Sequence[Oracle], limits: Floats, **changes: Any) -> Setup:
         """For the next stage."""
@@ -81,11 +95,10 @@ class Stages:
         named = {"stage": kind, "method": method.name, "is_default": method.is_default}
         with setup.open(self._settings | settings | named) as session:
             result = work(session)
-            self._reports.append(session.report(method))
+            self._reports.append((kind, session.report(method)))
         ledger, self.cut = session.ledger, self.limits.tolist() * session.ran_out
         held = 0.0 if math.isinf(ledger.max_cost) else ledger.max_cost - ledger.remaining_cost
         self.spent = self.spent + np.array([ledger.spent, max(ledger.cost, held)])
-        self.queries_by_kind[kind] += ledger.spent
         return result
 
     def keep(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -95,14 +108,14 @@ class Stages:
         self.cut = [math.inf if each is None else each for each in kept.pop("cut")]
         return kept
 
-    def total(self, key: str) -> Any:
+    def total(self, key: str, kind: str | None = None) -> Any:
         """Of one of a result's counts. A cost is None without a tariff."""
-        counts = [each[key] for each in self._reports]
+        counts = [each[key] for own, each in self._reports if kind in (None, own)]
         return None if None in counts else sum(counts)
 
     def report(self) -> dict[str, Any]:
         """The fields of `qlearn.questions.results.Run`. The qubits are those of the last stage."""
-        reports = self._reports
+        reports = [each for _, each in self._reports]
         return (
             reports[-1]
             | {key: self.total(key) for key in _SUMMED}

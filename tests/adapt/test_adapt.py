@@ -14,7 +14,7 @@ from qlearn.adapt import gradients as commutators
 from qlearn.adapt.generators import Action
 from qlearn.adapt.pool import checked_pool, short_form
 from qlearn.base.rewards import PauliSum
-from qlearn.methods.curves import Curve
+from qlearn.methods.curves import Curve, CurveFit
 
 # Small enough that a seed cannot matter.
 SURE = 1e-5
@@ -273,6 +273,19 @@ def test_the_optimizer_follows_a_curve_whose_frequencies_have_no_common_period()
     gate = qml.evolve(qml.Y(0) + np.sqrt(2) * qml.Y(1), 0.0)
     once, often = (AdaptiveOptimizer(fits, seed=0).step(circuit, [gate])() for fits in (1, 10))
     assert (once > 0.5, often) == (True, pytest.approx(-np.hypot(1, 0.3), abs=1e-3))
+
+
+def test_a_step_that_was_interrupted_in_its_training_can_be_repeated(tmp_path, monkeypatch):
+    circuit = qml.QNode(lambda: qml.expval(qml.X(0)), qml.device("default.qubit"))
+    optimizer = AdaptiveOptimizer(seed=0, device="exact", journal=tmp_path / "j", method="paired")
+    with monkeypatch.context() as patch:
+        patch.setattr(CurveFit, "tell", None)
+        with pytest.raises(TypeError):
+            optimizer.step(circuit, [qml.RY(0.0, 0)])
+    assert optimizer.step(circuit, [qml.RY(0.0, 0)])() < -0.99
+    (choice,) = optimizer.selections
+    assert choice.replayed_queries == choice.queries
+    assert optimizer.queries == qlearn.load_journal(tmp_path / "j").queries
 
 
 def test_the_optimizer_runs_no_shot_that_it_does_not_count():
