@@ -1,7 +1,7 @@
 """A whole run of ADAPT-VQE. docs/theory/adapt.md gives the reasons for its rules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, cast
 
@@ -23,6 +23,7 @@ from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.base.progress import Progress, reporting
+from qlearn.base.protocols import Arms, Standing
 from qlearn.circuits.observables import hermitian_sentence
 from qlearn.execution.executor import Executor
 from qlearn.execution.runs import digest
@@ -41,6 +42,8 @@ _IDLE_STEPS = 3
 # A choice may trail the largest gradient by this share of it, or by a gradient that is worth so
 # many negligible gains. The race's estimates are about five times as sharp as its proof.
 _RELATIVE, _MISSED_GAINS = 0.25, 2.0
+# Once no gradient exceeds this many of the least tolerance, a choice may trail by that much.
+_FLAT = 1.5
 # A trained angle may cost this share of a negligible gain. While the pool promises more, it may
 # cost only the second share of the gate's own promise, so that small gains are not lost in noise.
 _LOSS, _LOSS_OF_OWN = 0.1, 0.04
@@ -248,8 +251,9 @@ class _Search:
         least = math.sqrt(2 * self._curvature * _MISSED_GAINS * self._negligible)
         arms = arms_of(self._ansatz.state(self._gates), self._gradients, least)
         setup = self._stages.setup(arms, limits, rank="magnitude")
-        delta, leeway = share * self._delta / 2, (_RELATIVE, least)
-        race = GateSelection(setup, len(self._pool), delta, self._method, leeway=leeway)
+        # The race and its intervals each take half.
+        delta, leeway = share * self._delta / 4, (_RELATIVE, least)
+        race = _Choice(setup, len(self._pool), delta, self._method, leeway=leeway)
         return cast(OperatorChoice, self._stages.answer("selection", race))
 
     def _retrained(self, new_gain: float, limits: Floats) -> float:
@@ -304,6 +308,21 @@ class _Search:
     def _aim(self, loss: float) -> Aim:
         """A flat curve is measured as if it had a quarter of the usual curvature."""
         return Aim(loss, math.sqrt(loss * self._curvature / 2))
+
+
+class _Choice(GateSelection):
+    """Any gate will do once all gradients are small. A race would long go on changing leaders."""
+
+    def standings(self, arms: Arms, rng: np.random.Generator) -> Iterator[Standing]:
+        for each in super().standings(arms, rng):
+            # A gradient of 0 is at ½ of the arms' scale.
+            largest = float(np.abs(np.append(each.lower, each.upper) - 0.5).max())
+            if each.status is None and largest <= _FLAT * self.goal.tolerance.size:
+                everyone = range(len(each.values))
+                yield replace(
+                    each, status="within-tolerance", tolerance=largest, contenders=everyone
+                )
+            yield each
 
 
 def _clear_squares(choice: OperatorChoice) -> float:

@@ -114,29 +114,34 @@ PROBLEMS = {
 }
 
 
+def one_run(problem, ground, seed):
+    order = np.random.default_rng(seed).permutation(len(problem.pool))
+    shuffled, start = problem._replace(pool=[problem.pool[k] for k in order]), cpu()
+    result = qlearn.adapt.ground_state(*shuffled, "paired", seed=seed)
+    seconds, energy = cpu() - start, problem.energy(result.gates)
+    missed = not result.interval[0] <= energy <= result.interval[1]
+    figures = (energy - ground) / problem.epsilon, missed, len(result.gates), result.shots
+    return [*figures, *result.queries_by_stage.values(), result.jobs, seconds]
+
+
+def summary(name, rows):
+    errors, missed, _, shots = np.array(rows).T[:4]
+    error, _, gates, *medians, jobs, seconds = np.median(rows, axis=0)
+    whole, *parts = (f"{each / 1e6:.2f}" for each in medians)
+    scores = (errors <= 1).sum(), f"{error:.2f} ({errors.max():.2f})", int(missed.sum())
+    spent = f"{whole} ({shots.max() / 1e6:.2f})", *parts, f"{jobs:.0f}", f"{seconds:.0f}"
+    row(name, len(rows), *scores, f"{gates:g}", *spent)
+
+
 def runs(*cases):
     """Each case is a problem's name and its number of runs, as in BeH2:10."""
-    titles = "Within ε", "Error / ε", "Missed", "Gates", "Shots", "Most", "Selection", "Training"
-    header("Problem", "Runs", *titles, "Energy", "Jobs", "CPU seconds")
+    titles = "Within ε", "Error / ε", "Missed", "Gates", "Shots", "Selection", "Training", "Energy"
+    header("Problem", "Runs", *titles, "Jobs", "CPU seconds")
     for case in cases or [f"{name}:10" for name in PROBLEMS]:
         name, count = case.split(":")
-        problem, rows = PROBLEMS[name](), []
+        problem = PROBLEMS[name]()
         ground = problem.ground()
-        for seed in range(int(count)):
-            order = np.random.default_rng(seed).permutation(len(problem.pool))
-            shuffled, start = problem._replace(pool=[problem.pool[k] for k in order]), cpu()
-            result = qlearn.adapt.ground_state(*shuffled, "paired", seed=seed)
-            seconds, energy = cpu() - start, problem.energy(result.gates)
-            missed = not result.interval[0] <= energy <= result.interval[1]
-            figures = (energy - ground) / problem.epsilon, missed, len(result.gates), result.shots
-            rows.append((*figures, *result.queries_by_stage.values(), result.jobs, seconds))
-            print(name, seed, *np.round(rows[-1], 2), file=sys.stderr, flush=True)
-        errors, missed, _, shots = np.array(rows).T[:4]
-        error, _, gates, *millions, jobs, seconds = np.median(rows, axis=0)
-        millions.insert(1, shots.max())
-        scores = (errors <= 1).sum(), f"{error:.2f} ({errors.max():.2f})", int(missed.sum())
-        spent = (f"{each / 1e6:.2f}" for each in millions)
-        row(name, count, *scores, f"{gates:g}", *spent, f"{jobs:.0f}", f"{seconds:.0f}")
+        summary(name, [one_run(problem, ground, seed) for seed in range(int(count))])
 
 
 def pools():
