@@ -57,7 +57,7 @@ def test_a_run_reaches_the_ground_state_and_reports_it(method):
     assert (result.shots == result.queries) == (method == "paired")
     assert sum(result.queries_by_stage.values()) == result.queries == shown[-1]
     assert shown == sorted(shown)
-    assert sum(each.choice.delta for each in result.steps) < SURE / 2
+    assert sum(each.choice.delta for each in result.steps) < SURE / 4
     assert tuple(each.gate for each in result.steps if each.gate) == result.gates
     assert result.steps[0].energy + result.steps[0].gain == pytest.approx(-0.3, abs=0.3)
     assert "is not proved" in str(result) and "is not proved" in result._repr_html_()  # noqa: PT018
@@ -169,6 +169,13 @@ def test_a_run_that_ran_out_goes_on_under_a_larger_limit_and_then_buys_nothing()
     assert JournalState.read(Path("j")).finished
     with pytest.raises(qlearn.InputError, match="other hamiltonian"):
         ground_state(start, ENERGY + 1, POOL, 0.05, journal="j", delta=SURE, **PLAIN)
+
+
+def test_a_choice_among_gradients_that_are_all_small_rests_on_their_intervals():
+    pool = [qml.RY(0.0, wire) for wire in range(8)]
+    energy = -qml.sum(*map(qml.Z, range(8)))
+    (step,) = ground_state(lambda: None, energy, pool, 0.05, max_steps=1, **PLAIN).steps
+    assert step.choice.tolerance == pytest.approx(np.abs([*step.choice.intervals.values()]).max())
 
 
 def test_a_state_of_highest_energy_is_left_although_its_gradient_is_zero():

@@ -1,6 +1,6 @@
 """Whole runs of `adapt.ground_state`, scored by exact energies.
 
-Run: python tests/benchmarks/ground_state.py runs [NAME:RUNS ...] | pools
+Run: python tests/benchmarks/ground_state.py runs [NAME:RUNS ...] | rival | pools
 """
 
 import resource
@@ -13,16 +13,18 @@ from typing import NamedTuple
 import numpy as np
 import pennylane as qml
 from _runs import header, row
+from adapt import deviations_alone, elimination
 from scipy.sparse.linalg import eigsh
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from molecules import Molecule, h4, lih
+from molecules import Exact, Molecule, h4, lih
 
 import qlearn
 from qlearn.adapt.generators import Action
 from qlearn.adapt.gradients import Gradients
 from qlearn.adapt.pool import checked_pool
-from qlearn.circuits.observables import hermitian_sentence
+from qlearn.circuits.observables import hermitian_sentence, pauli_sum
+from qlearn.methods.paired.grouping import pauli_terms
 
 CHEMICAL_ACCURACY = 1.6e-3
 
@@ -144,6 +146,27 @@ def runs(*cases):
         summary(name, [one_run(problem, ground, seed) for seed in range(int(count))])
 
 
+def rival():
+    """Elimination at each exact step, and sorted insertion at the end. Training is free."""
+    header("Molecule", "Gates", "Selection", "Energy", "Shots")
+    rng = np.random.default_rng(0)
+    for name, of in ("H₄", h4()), ("LiH", lih()), ("BeH₂", beh2()):
+        exact, energy, wires = Exact(of), hermitian_sentence(of.hamiltonian), range(of.wires)
+        sums = Gradients(energy, list(map(Action, of.pool))).on(tuple(wires))
+        groups = [pauli_terms([each], False) for each in sums]
+        goal, places, angles, shots = eigsh(exact.matrix, 1, which="SA")[0][0], [], [], 0.0
+        while exact.energy(places, angles) > goal + CHEMICAL_ACCURACY:
+            gradients = exact.gradients(places, angles)
+            known = deviations_alone(groups, exact.state(places, angles)), max(abs(gradients)) / 4
+            shots += np.mean([elimination(gradients, *known, rng) for _ in range(50)])
+            places.append(int(np.abs(gradients).round(9).argmax()))
+            angles = exact.trained(places, angles)
+        terms = [pauli_terms([pauli_sum(energy, wires)], False)]
+        (deviation,) = deviations_alone(terms, exact.state(places, angles))
+        last = (1.96 * deviation / CHEMICAL_ACCURACY) ** 2
+        row(name, len(places), *(f"{each / 1e6:.2f}" for each in (shots, last, shots + last)))
+
+
 def pools():
     """The gradients of a whole pool, beside PennyLane's commutators of the same generators."""
     header("Molecule", "Pool", "Gates", "Words", "Generators", "Commutators", "PennyLane's", "MB")
@@ -166,4 +189,4 @@ def pools():
 cpu = time.process_time
 
 if __name__ == "__main__":
-    {"runs": runs, "pools": pools}[sys.argv[1]](*sys.argv[2:])
+    {"runs": runs, "rival": rival, "pools": pools}[sys.argv[1]](*sys.argv[2:])
