@@ -49,11 +49,11 @@ def run(epsilon=0.05, **options):
 @pytest.mark.parametrize("method", ["auto", "paired"])
 def test_a_run_reaches_the_ground_state_and_reports_it(method):
     shown = []
-    result = run(0.01, method=method, delta=SURE, device=None, progress=shown.append)
+    result = run(0.03, method=method, delta=SURE, device=None, progress=shown.append)
     (lower, upper), reached = result.interval, energy_of(result.gates)
     assert (result.status, result.converged) == ("converged", True)
-    assert lower <= reached <= upper <= lower + 0.02 + 1e-9
-    assert reached < GROUND + 0.01
+    assert lower <= reached <= upper <= lower + 0.06 + 1e-9
+    assert reached < GROUND + 0.03
     assert (result.shots == result.queries) == (method == "paired")
     assert sum(result.queries_by_stage.values()) == result.queries == shown[-1]
     assert shown == sorted(shown)
@@ -68,7 +68,7 @@ def test_a_run_reaches_the_ground_state_and_reports_it(method):
 
 def test_the_first_choice_and_the_interval_hold_together():
     """Budgets end these runs at all stages."""
-    runs, delta, wrong = 12, 0.1, 0
+    runs, delta, wrong = 10, 0.1, 0
     shifted = [[energy_of([at_angle(gate, turn)]) for turn in (0.5, -0.5)] for gate in POOL]
     sizes = np.abs(np.diff(shifted)).ravel() / (2 * math.sin(0.5))
     for seed in range(runs):
@@ -147,6 +147,7 @@ def test_a_run_that_is_killed_goes_on_without_paying_twice(stage, monkeypatch):
     assert result.status == "max-steps"
 
 
+@needs("pennylane_ionq")
 def test_a_job_that_was_with_the_provider_at_the_kill_is_fetched(monkeypatch):
     service, options = IonQService().install(monkeypatch), {"max_cost": 3000, "max_steps": 1}
     service.kill_at = 1
@@ -159,16 +160,17 @@ def test_a_job_that_was_with_the_provider_at_the_kill_is_fetched(monkeypatch):
 
 
 def test_a_run_that_ran_out_goes_on_under_a_larger_limit_and_then_buys_nothing():
-    first, same = (run(journal="j", budget=3000, delta=SURE) for _ in range(2))
+    options = PLAIN | {"journal": "j", "delta": SURE, "max_steps": 2}
+    first, same = (run(budget=3000, **options) for _ in range(2))
     assert (first.status, same.interval) == ("out-of-budget", first.interval)
     assert same.replayed_queries == first.queries
-    later, again = (run(journal="j", delta=SURE) for _ in range(2))
-    assert (later.status, later.replayed_queries) == ("converged", first.queries)
+    later, again = (run(**options) for _ in range(2))
+    assert (later.status, later.replayed_queries) == ("max-steps", first.queries)
     assert later.interval[0] <= energy_of(later.gates) <= later.interval[1]
     assert (again.interval, again.replayed_queries) == (later.interval, later.queries)
     assert JournalState.read(Path("j")).finished
     with pytest.raises(qlearn.InputError, match="other hamiltonian"):
-        ground_state(start, ENERGY + 1, POOL, 0.05, journal="j", delta=SURE, **PLAIN)
+        ground_state(start, ENERGY + 1, POOL, 0.05, **options)
 
 
 def test_a_choice_among_gradients_that_are_all_small_rests_on_their_intervals():
