@@ -150,7 +150,7 @@ def rival():
     """Elimination at each exact step, and sorted insertion at the end. Training is free."""
     header("Molecule", "Gates", "Selection", "Energy", "Shots")
     rng = np.random.default_rng(0)
-    for name, of in ("H₄", h4()), ("LiH", lih()), ("BeH₂", beh2()):
+    for name, of in ("H₄", h4()), ("LiH", lih()):
         exact, energy, wires = Exact(of), hermitian_sentence(of.hamiltonian), range(of.wires)
         sums = Gradients(energy, list(map(Action, of.pool))).on(tuple(wires))
         groups = [pauli_terms([each], False) for each in sums]
