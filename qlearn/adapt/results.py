@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _ENDINGS = {
     "converged": "further gates promise less than half of epsilon",
+    "stalled": "the gradients promise more, but training could not find it. Lower epsilon",
     "max-steps": "the search had not converged. Raise max_steps",
     "out-of-budget": "the search had not converged. Raise max_cost or budget",
 }
@@ -56,8 +57,9 @@ class GroundState(Run):
         interval: The lower and the upper bound on that energy.
         gates: Those that were added, in order, each at its trained angle.
         steps: An `AdaptStep` for each selection that ended with a choice.
-        status: "converged", "max-steps", or "out-of-budget" if a limit ended the search or left the
-            interval wider than ±`epsilon`.
+        status: "converged"; "stalled" if chosen gates gained nothing that training could see;
+            "max-steps"; or "out-of-budget" if a limit ended the search or left the interval wider
+            than ±`epsilon`.
         converged: Whether the search ended because further gates promised little.
         epsilon, delta: As they were asked for.
         queries_by_stage: The queries of "selection", of "training" and of the last "energy".
@@ -72,7 +74,7 @@ class GroundState(Run):
     interval: tuple[float, float]
     gates: tuple[Operator, ...]
     steps: tuple[AdaptStep, ...] = field(repr=False)
-    status: Literal["converged", "max-steps", "out-of-budget"]
+    status: Literal["converged", "stalled", "max-steps", "out-of-budget"]
     converged: bool
     epsilon: float
     delta: float

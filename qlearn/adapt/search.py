@@ -169,13 +169,13 @@ class _Search:
         self._selections = 0
         #: For each step: its choice, its gate's place in `_gates`, its gain and the shots so far.
         self._steps: list[tuple[OperatorChoice, int | None, float, int]] = []
-        self._has_converged, self._idle_steps = False, 0
+        self._ending, self._idle_steps = "", 0
         # What new gates have gained since all angles were trained, and what that then returned.
         self._new_gains, self._return = 0.0, 1.0
 
     def run(self, max_steps: int) -> GroundState:
         stages = self._stages
-        while not (self._has_converged or stages.cut or len(self._steps) == max_steps):
+        while not (self._ending or stages.cut or len(self._steps) == max_steps):
             self._step()
             cut = np.array(stages.cut or stages.limits)
             is_larger = np.isfinite(cut) & (stages.limits >= _LARGER * cut) & (stages.limits > cut)
@@ -186,7 +186,7 @@ class _Search:
                 stages.cut = []
         was_cut = bool(stages.cut)
         found = stages.answer("energy", self._estimation(stages.limits))
-        status: Any = "converged" if self._has_converged else "max-steps"
+        status: Any = self._ending or "max-steps"
         if was_cut or stages.cut:
             status = "out-of-budget"
         else:
@@ -211,7 +211,7 @@ class _Search:
             gates=tuple(self._gates),
             steps=tuple(steps),
             status=status,
-            converged=self._has_converged,
+            converged=self._ending == "converged",
             epsilon=self._epsilon,
             delta=self._delta,
             queries_by_stage={kind: stages.total("queries", kind) for kind in KINDS},
@@ -241,8 +241,10 @@ class _Search:
         self._steps.append((choice, len(gates) - 1 if gain else None, whole, stages.total("shots")))
         if not stages.cut:
             self._idle_steps = 0 if whole else self._idle_steps + 1
-            is_done = is_flat and whole < self._epsilon / 2
-            self._has_converged = is_done or self._idle_steps == _IDLE_STEPS
+            if is_flat and whole < self._epsilon / 2:
+                self._ending = "converged"
+            elif self._idle_steps == _IDLE_STEPS:
+                self._ending = "stalled"
 
     def _choice(self, limits: Floats) -> OperatorChoice:
         # These shares add up to 1 over all k.

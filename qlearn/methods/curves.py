@@ -137,7 +137,14 @@ class CurveFit(Method):
         return Standing(self._energies, lower, upper, None if self._lacking().any() else "complete")
 
     def minimum(self) -> Minimum:
-        """A longer move needs more standard errors, since noise gives a flat curve minima too."""
+        best = self._likeliest()
+        return best if best.gain else best._replace(shift=0.0)
+
+    def _likeliest(self) -> Minimum:
+        """The most credible minimum. It has a gain only if that stands out of the noise.
+
+        A longer move needs more standard errors, since noise gives a flat curve minima too.
+        """
         curve, energies = self._curve, self._energies
         if not self._shots.all() or not len(shifts := curve.minima(energies)):
             return Minimum()
@@ -145,22 +152,20 @@ class CurveFit(Method):
         errors = np.sqrt(falls**2 @ self._errors)
         merits = falls @ energies - (1 + 2 * curve.highest * np.abs(shifts)) * errors
         best = int(merits.argmax())
-        if merits[best] <= 0:
-            return Minimum(curvature=float(curve.weights(0.0, 2) @ energies))
         shift, fall = float(shifts[best]), float(falls[best] @ energies)
         # The fall at the fitted minimum is too large by s²/h, which is its variance over twice it.
-        gain = fall - float(errors[best]) ** 2 / (2 * fall)
+        gain = fall - float(errors[best]) ** 2 / (2 * fall) if merits[best] > 0 else 0.0
         return Minimum(shift, gain, float(curve.weights(shift, 2) @ energies))
 
     def _lacking(self) -> Floats:
         """Each circuit's further shots, in Neyman's shares for the slope at the minimum."""
-        shift, _, curvature = self.minimum()
+        shift, gain, curvature = self._likeliest()
         wanted = max(2 * self._aim.loss * curvature, self._aim.slope_error**2)
-        slope_weights = self._curve.weights(shift, 1)
-        weights, variance = np.abs(slope_weights), slope_weights**2 @ self._errors
-        steepest = abs(slope_weights @ self._energies) + math.sqrt(variance)
-        is_settled = not shift and steepest**2 < 2 * curvature * self._aim.gain
-        is_done = self._shots.all() and (is_settled or variance <= _MARGIN * wanted)
+        weights, here = np.abs(self._curve.weights(shift, 1)), self._curve.weights(0.0, 1)
+        steepest = abs(here @ self._energies) + math.sqrt(here**2 @ self._errors)
+        is_settled = not gain and steepest**2 < 2 * curvature * self._aim.gain
+        is_precise = weights**2 @ self._errors <= _MARGIN * wanted
+        is_done = self._shots.all() and (is_settled or is_precise)
         if is_done or self._shots.sum() > self._arms.max_shots:
             return np.zeros_like(self._shots)
         if not self._shots.all():

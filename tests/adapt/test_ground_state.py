@@ -13,6 +13,7 @@ import qlearn
 from qlearn.adapt import ground_state
 from qlearn.adapt.pool import at_angle
 from qlearn.execution.journal import Journal, JournalState
+from qlearn.methods.curves import CurveFit, Minimum
 
 # Small enough that a seed cannot matter.
 SURE = 1e-5
@@ -178,6 +179,12 @@ def test_a_choice_among_gradients_that_are_all_small_rests_on_their_intervals():
     energy = -qml.sum(*map(qml.Z, range(8)))
     (step,) = ground_state(lambda: None, energy, pool, 0.05, max_steps=1, **PLAIN).steps
     assert step.choice.tolerance == pytest.approx(np.abs([*step.choice.intervals.values()]).max())
+
+
+def test_gradients_that_training_cannot_use_are_not_called_convergence(monkeypatch):
+    monkeypatch.setattr(CurveFit, "minimum", lambda fit: Minimum())
+    result = run(0.2)
+    assert (result.status, result.converged, len(result.steps)) == ("stalled", False, 3)
 
 
 def test_a_state_of_highest_energy_is_left_although_its_gradient_is_zero():
