@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 import pennylane as qml
 from _runs import header, row
-from adapt import deviations_alone, elimination
 from scipy.sparse.linalg import eigsh
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -148,6 +147,9 @@ def runs(*cases):
 
 def rival():
     """Elimination at each exact step, and sorted insertion at the end. Training is free."""
+    # That script takes its molecules from this one.
+    from adapt import deviations_alone, elimination
+
     header("Molecule", "Gates", "Selection", "Energy", "Shots")
     rng = np.random.default_rng(0)
     for name, of in ("H₄", h4()), ("LiH", lih()):
