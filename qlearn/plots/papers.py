@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qlearn.bounds import PAPER_C1
-from qlearn.experiments.papers import best_arm, qaa
+from qlearn.experiments.papers import best_arm, qaa, rates
 from qlearn.experiments.results import StudyResults
 from qlearn.plots import phase, style
-from qlearn.plots.studies import MARKERS, plot_study
+from qlearn.plots.studies import plot_study
 
 _CHOICES = {"sigma": "chosen ς, the factor on the other arms", "phi": "chosen phase φ"}
 
@@ -27,6 +27,35 @@ def write_best_arm_figures(results: StudyResults, folder: Path) -> None:
             queries(
                 results, instances, [*papers, best_arm.STRONGEST, best_arm.DEFAULT], gaps, right
             )
+
+
+def write_rates(tables: Mapping[str, list[dict[str, Any]]], folder: Path) -> None:
+    with panels(folder / "best-arm-rates.png", 2) as (left, right):
+        style.axes(left, "the row's complexity", "mean queries", "Table 1")
+        looks = style.methods(method for method, _ in rates.ROWS.values())
+        for (oracle, (method, rate)), look in zip(rates.ROWS.items(), looks, strict=True):
+            rows = [row for row in tables[rates.TABLE_1] if row["oracle"] == oracle]
+            _power_law(left, rows, "complexity", 1, f"{oracle}, {rate}: {method}", look)
+        left.plot([], [], color=style.GREY, linewidth=1, label="in proportion")
+        left.legend(frameon=False)
+
+        rows = tables[rates.REMARK_7]
+        style.axes(right, "arms to find, m", "mean queries", f"Remark 7, K = {rows[0]['K']:,}")
+        _power_law(right, rows, "m", 0.5, "strong", looks[-1])
+        right.plot([], [], color=style.GREY, linewidth=1, label="in proportion to √m")
+        right.axhline(rows[0]["queries"], color=style.GREY, linestyle="--", label="conjectured")
+        right.set_xticks([row["m"] for row in rows], [str(row["m"]) for row in rows])
+        right.legend(frameon=False)
+
+
+def _power_law(
+    ax: Axes, rows: list[dict[str, Any]], column: str, power: float, label: str, look: Any
+) -> None:
+    """The rows' queries as points, and the nearest line that grows as the column to `power`."""
+    x, y = np.array([[row[column], row["queries"]] for row in rows]).T
+    ax.loglog(x, y, label=label, **look | {"linestyle": "none"})
+    scale = np.exp(np.mean(np.log(y / x**power)))
+    ax.plot(np.sort(x), scale * np.sort(x) ** power, color=look["color"], linewidth=1)
 
 
 def write_qaa_figures(results: StudyResults, folder: Path) -> None:
@@ -70,21 +99,19 @@ def queries(
     )
     xlabel = "gap Δ" if gaps else "instance"
     ax = style.axes(ax, xlabel, "queries, mean ± standard deviation", title)
-    for index, method in enumerate(methods):
+    for index, (method, look) in enumerate(zip(methods, style.methods(methods), strict=True)):
         cells = [results.summary(method, instance) for instance in instances]
         is_assumed = assumed and "assumed_queries" in cells[0].mean
         column = "assumed_queries" if is_assumed else "queries"
         mean = np.array([cell.mean[column] for cell in cells])
         spread = np.array([cell.deviation[column] for cell in cells])
-        look: dict[str, Any] = {"marker": MARKERS[index]}
         if is_assumed:
             look["markerfacecolor"] = "white"
         if gaps:
-            look["linestyle"] = "--" if is_assumed else "-"
-            style.band(ax, gaps, mean, mean - spread, mean + spread, method, index, **look)
+            style.band(ax, gaps, mean, mean - spread, mean + spread, method, **look)
         else:
             places = np.arange(len(instances)) + 0.11 * (index - (len(methods) - 1) / 2)
-            look |= style.series(index) | {"linestyle": "none"}
+            look["linestyle"] = "none"
             ax.errorbar(places, mean, spread, capsize=3, label=method, **look)
     ax.set_yscale("log")
     if gaps:
@@ -106,18 +133,17 @@ def regret_by_arms(
     """The QAA paper's Fig. 3b. `sizes` has the number of arms of each instance."""
     ax = style.axes(ax, "providers K", "regret at the end, mean ± standard deviation")
     arms = np.array(list(sizes.values()))
-    for index, method in enumerate(methods):
+    for index, (method, look) in enumerate(zip(methods, style.methods(methods), strict=True)):
         cells = [results.summary(method, instance) for instance in sizes]
         # Side by side, or the bars would hide each other.
         ax.errorbar(
             arms + 0.13 * (index - (len(methods) - 1) / 2),
             [cell.mean["regret"] for cell in cells],
             [cell.deviation["regret"] for cell in cells],
-            marker=MARKERS[index % len(MARKERS)],
             elinewidth=0.8,
             capsize=2,
             label=style.plain(method),
-            **style.series(index),
+            **look,
         )
     ax.set_xticks(arms)
     style.outside_legend(ax)

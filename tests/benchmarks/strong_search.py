@@ -1,8 +1,9 @@
-"""Queries of the strong search beside the weak default, and how often it errs.
+"""Queries of the strong search beside a plain list of the same arms, and how often it errs.
 
-python tests/benchmarks/strong_search.py [scaling | crossover | shapes | errors | circuits]
+python tests/benchmarks/strong_search.py [scaling | families | tops | errors]
 """
 
+import math
 import sys
 import time
 
@@ -11,9 +12,33 @@ import numpy as np
 from qlearn.arms.strong import StrongOracle
 from qlearn.questions.top_arms import top_arms
 
+ROUTES = "list", "strong", "auto"
+
 
 def one_good(count, gap=0.1):
     return np.array([0.5] + [0.5 - gap] * (count - 1))
+
+
+def tiers(count, lead=None):
+    near = math.isqrt(count)
+    return np.repeat([0.5, 0.5 - (lead or 0.1 / count**0.25), 0.4], [1, near, count - near - 1])
+
+
+def clusters(count, rng):
+    top, far = rng.uniform(0.3, 0.9), rng.uniform(0.05, 0.25)
+    near = int(count ** rng.uniform(0.25, 0.75))
+    close = far / rng.uniform(3, 15) * rng.uniform(1, 1.5, near)
+    return top - np.r_[0, close, far * rng.uniform(1, 1.2, count - near - 1)]
+
+
+FAMILIES = {
+    "equal": lambda count, rng: one_good(count, rng.uniform(0.03, 0.2)),
+    "ahead": lambda count, rng: np.r_[0.5, rng.uniform(0.2, 0.4, count - 1)],
+    "clusters": clusters,
+    "normal": lambda count, rng: rng.normal(0.5, 0.1, count).clip(0, 1),
+    "skewed": lambda count, rng: rng.beta(1, 8, count),
+    "uniform": lambda count, rng: rng.uniform(0.1, 0.9, count),
+}
 
 
 def is_wrong(result, means):
@@ -21,76 +46,84 @@ def is_wrong(result, means):
     return lead <= 0 if result.status == "separated" else lead < -result.tolerance
 
 
-def measured(means, route, runs, m=1, device="exact", **options):
-    """Mean queries and the number of wrong answers, with the arms shuffled for each run."""
-    rng, queries, wrong = np.random.default_rng(0), [], 0
-    for _ in range(runs):
-        shuffled = rng.permutation(means)
-        settings = {"m": m, "device": device, "seed": rng, **options}
-        if route == "weak":
-            result = top_arms(shuffled, **settings)
-        else:
-            result = top_arms(StrongOracle(shuffled), method=route, **settings)
+def measured(instances, route, m=1, **options):
+    """Mean queries and the number of wrong answers. Each route gets the same shuffles and seeds."""
+    queries, wrong = [], 0
+    for seed, means in enumerate(instances):
+        shuffled = np.random.default_rng([seed, 1]).permutation(means)
+        arms, method = (shuffled, "auto") if route == "list" else (StrongOracle(shuffled), route)
+        result = top_arms(arms, m, method=method, device="exact", seed=seed, **options)
         queries.append(result.queries)
         wrong += is_wrong(result, shuffled)
     return np.mean(queries), wrong
 
 
+def power(sizes, queries):
+    return np.polyfit(np.log(sizes), np.log(queries), 1)[0]
+
+
 def scaling():
-    counts, queries = [4**power for power in range(2, 9)], []
-    for count in counts:
-        mean, wrong = measured(one_good(count), "strong", runs := 200 if count < 2000 else 40)
-        queries.append(mean)
+    counts = [4**each for each in range(4, 9)]
+    for family in one_good, tiers:
+        start = time.process_time()
+        found = [
+            measured([family(each)] * (40 if each < 5000 else 20), "strong") for each in counts
+        ]
+        queries, wrong = zip(*found, strict=True)
+        print(family.__name__, *(f"{each:,.0f}" for each in queries), sep=" | ")
         print(
-            f"K = {count:6,}: {mean:9,.0f} queries = {mean * 0.1 / count**0.5:.0f} √K/Δ, ", end=""
+            f"K^{power(counts, queries):.2f}, {sum(wrong)} wrong, {time.process_time() - start:.0f} s"
         )
-        print(f"{wrong} of {runs} wrong")
-    print(f"Queries grow as K^{np.polyfit(np.log(counts), np.log(queries), 1)[0]:.2f}")
+    for route, sizes, runs in ("auto", counts, 10), ("list", counts[:3], 4):
+        queries = [measured([tiers(count)] * runs, route)[0] for count in sizes]
+        print(f"tiers, {route}", *(f"{each:,.0f}" for each in queries), sep=" | ")
 
 
-def compared(name, means, runs, m=1):
-    weak, strong, auto = (
-        measured(means, route, runs * (1 if route == "weak" else 2), m)[0]
-        for route in ("weak", "strong", "auto")
-    )
-    print(f"{name:32} weak {weak:9,.0f}  strong {strong:9,.0f}  auto {auto:9,.0f}", flush=True)
+def families(*names):
+    for name in names or FAMILIES:
+        ratios, wrong = [], 0
+        for count, runs in (16, 6), (64, 6), (128, 10), (256, 10), (512, 8), (1024, 6), (4096, 4):
+            rng = np.random.default_rng([count, 2])
+            instances = [FAMILIES[name](count, rng) for _ in range(runs)]
+            (plain, _), (strong, _), (auto, errors) = (measured(instances, each) for each in ROUTES)
+            ratios.append(auto / min(plain, strong))
+            wrong += errors
+            print(
+                f"{name:9} K = {count:5,}: list {plain:9,.0f}, strong over list "
+                f"{strong / plain:.2f}, auto over the cheaper {ratios[-1]:.2f}",
+                flush=True,
+            )
+        print(f"{name:9} mean {np.mean(ratios):.2f}, {wrong} wrong")
 
 
-def crossover():
-    for gap in 0.1, 0.02:
-        for count in 8, 32, 48, 64, 96, 256:
-            compared(f"gap {gap}, K = {count}", one_good(count, gap), 30 if count < 100 else 8)
-
-
-def shapes():
-    compared("256 evenly over [0.1, 0.9]", np.linspace(0.1, 0.9, 256), 8)
-    compared("0.5, 255 evenly over [0.2, 0.4]", np.r_[0.5, np.linspace(0.2, 0.4, 255)], 8)
-    compared("0.5, 0.495, 254 × 0.4", np.r_[0.495, one_good(255)], 8)
-    compared("top 4: 4 × 0.5, 252 × 0.4", np.r_[[0.5] * 3, one_good(253)], 8, m=4)
+def tops():
+    sizes = 1, 4, 16, 64
+    for route, runs in zip(ROUTES, (3, 10, 5), strict=True):
+        queries = [
+            measured([np.where(np.arange(1024) < m, 0.5, 0.4)] * runs, route, m)[0] for m in sizes
+        ]
+        print(
+            route,
+            *(f"{each:,.0f}" for each in queries),
+            f"m^{power(sizes, queries):.2f}",
+            sep=" | ",
+        )
 
 
 def errors():
     instances = {
-        "one good arm of 64": (one_good(64), 1),
         "one arm just past the tolerance": (one_good(16, 0.0105), 1),
-        "means of 1 and 0": (np.array([1.0, 0.98, 0.98] + [0.0] * 13), 1),
+        "the same behind a sieve": (tiers(1024, 0.0105), 1),
+        "means of 1 and 0": (np.array([1.0] + [0.98] * 20 + [0.0] * 491), 1),
         "a tie for the lead": (np.r_[0.5, one_good(31)], 1),
         "top 3": (np.r_[0.9, 0.5, one_good(30)], 3),
     }
     for name, (means, m) in instances.items():
-        _, wrong = measured(means, "strong", 400, m, delta=0.05, tolerance=0.01)
-        print(f"{name:32} {wrong} of 400 wrong at δ = 0.05", flush=True)
-
-
-def circuits():
-    for count in 3, 4, 64:
-        start = time.process_time()
-        mean, wrong = measured(one_good(count), "strong", 10, device="lightning.qubit")
-        seconds = (time.process_time() - start) / 10
-        print(f"K = {count}: {mean:,.0f} queries, {seconds:.2f} s a run, {wrong} of 10 wrong")
+        _, wrong = measured([means] * 200, "strong", m, tolerance=0.01)
+        print(f"{name:32} {wrong} of 200 wrong at δ = 0.05", flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scaling, crossover, shapes, errors, circuits)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    parts = {part.__name__: part for part in (scaling, families, tops, errors)}
+    for name in sys.argv[1:2] or parts:
+        parts[name](*sys.argv[2:])

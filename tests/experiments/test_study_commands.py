@@ -121,6 +121,7 @@ def test_reproduce_writes_each_figure_its_data_and_claims_that_follow_from_them(
     figures = {
         "best-arm-fig1a",
         "best-arm-fig1b",
+        "best-arm-rates",
         "qaa-fig2",
         "qaa-fig3a",
         "qaa-fig3b",
@@ -136,6 +137,11 @@ def test_reproduce_writes_each_figure_its_data_and_claims_that_follow_from_them(
     means = trials.pivot_table("queries", "instance", "method")
     wins = means[["Q-Elim", "Q-GapE"]].max(axis=1) < means[["SuccElim", "UGapEc"]].min(axis=1)
     assert f"on {wins.sum()} of 10" in fields["claims"][1]["measured"]
+
+    tops = pd.read_csv("out/best-arm-rates.csv").query("gap == 0.5")
+    assert f"as m^{np.polyfit(np.log(tops.m), np.log(tops.queries), 1)[0]:.2f}" in report
+    sources = [claim["source"] for claim in fields["claims"]]
+    assert (sources.count("Table 1"), "Remark 3" in sources) == (4, True)
 
     regrets = pd.read_csv("out/qaa-fig3b.csv").pivot_table("regret", "instance", "method")
     assert regrets.shape == (4, 9)

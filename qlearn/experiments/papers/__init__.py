@@ -12,7 +12,7 @@ from qlearn.base.errors import InputError
 from qlearn.base.io.files import replacing
 from qlearn.base.results import Result
 from qlearn.base.text import printable
-from qlearn.experiments.papers import best_arm, qaa
+from qlearn.experiments.papers import best_arm, qaa, rates, variance
 from qlearn.experiments.papers.report import Claim, Section, markdown
 from qlearn.experiments.runner import load_results, run_study
 
@@ -65,6 +65,7 @@ class _Papers(NamedTuple):
         from qlearn.plots import papers
 
         papers.write_best_arm_figures(self.best_arm.results, folder)
+        papers.write_rates(self.best_arm.tables, folder)
         papers.write_qaa_figures(self.qaa.results, folder)
 
 
@@ -110,8 +111,9 @@ def reproduce(
             study, folder / _RESULTS, seed=seed, workers=workers, scheduler=scheduler, progress=told
         )
 
+    first = rates.with_rates(best_arm.reproduce(run, folder, trials), folder, trials, seed)
     sections = _Papers(
-        best_arm.reproduce(run, folder, trials),
+        variance.with_remark_3(first, trials, seed),
         qaa.reproduce(run, folder, 4 * trials, rounds),
     )
     sections.plot(folder)
