@@ -34,8 +34,9 @@ _CLIMB_COST = 2.0
 _RIVAL_COST = 1.25
 # The shares of what is left of δ that the first bounds and the first certifying search take.
 _BOUNDS_SHARE, _SEARCH_SHARE = 0.15, 0.75
-# The cost still to come, in certifying searches at the present width.
-_SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 4.3, 2.0
+# The cost still to come, in certifying searches at the present width. The first allows for what
+# is lost if the race has to take over, so that no search starts below about 90 arms.
+_SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 5.3, 2.0
 # The same times K, once the leaders are far above typical arms and yet have rivals. It was fitted
 # to both routes on random instances: the race's cost for each arm then grows with K.
 _SEARCHES_IN_A_CROWD = 3500
@@ -59,7 +60,7 @@ class ThresholdElimination:
     """Call `advance` until `outcome` is set."""
 
     def __init__(self, arms: Arms, goal: Goal, rng: np.random.Generator) -> None:
-        self._arms, self._goal, self._count = arms, goal, len(arms) - 1
+        self._arms, self._goal, self._count, self._rng = arms, goal, len(arms) - 1, rng
         self.estimates = ArmEstimates(arms, self._count, rng)
         self.delta_budget = DeltaBudget(goal.delta)
         #: "separate": m arms of the shortlist beat the whole pool. "tie": the shortlist has m
@@ -69,9 +70,8 @@ class ThresholdElimination:
         self._sieves = Sieves(arms, goal.m, self.delta_budget)
         #: What the latest search started from, with no arm skipped.
         self._pool = plans.Pool(self._count)
-        sample = min(goal.m + max(1, int(self._count**0.25 / 2)), self._count)
         #: Arms drawn at random, which show what the pool is like.
-        self._sample = rng.choice(self._count, sample, replace=False).tolist()
+        self._sample: list[int] = []
         self._step = _FIRST_STEP
         #: The passes of the next search. Short ones are enough while many arms stand out.
         self._passes = 1.0
@@ -91,7 +91,9 @@ class ThresholdElimination:
         return min(0.2, 0.5 * self._pool.size**-0.25)
 
     def _advance(self) -> None:
-        if not self.estimates.angles:
+        if not self._sample:
+            size = min(self._goal.m + max(1, int(self._count**0.25 / 2)), self._count)
+            self._sample = self._rng.choice(self._count, size, replace=False).tolist()
             self.estimates.measure(dict.fromkeys(self._sample, self._precision * self._step))
             return
         target = self._target()
@@ -134,7 +136,7 @@ class ThresholdElimination:
             if self._is_clear(target):
                 searches = _SEARCHES_AFTER
             elif target.purpose == "separate" or np.median(gaps) > width:
-                searches = max(searches, _SEARCHES_IN_A_CROWD / self._count)
+                searches = max(_SEARCHES_AFTER, _SEARCHES_IN_A_CROWD / self._count)
         delta = self._goal.delta
         each = 2 * plans.window_product(delta / self._count) / np.maximum(gaps, width)
         search = plans.queries_for(self._pool, delta / 2, width)
@@ -222,4 +224,6 @@ class ThresholdElimination:
             return False
         self.estimates.measure({outcome - 1: self._precision * target.width})
         self._passes = max(search.passes / _PASSES_DROP, 1.0)
+        # An arm far above the step shows that a coarser climb missed it, and may have missed more.
+        self._step = max(self._step, (self.estimates.angles[outcome - 1] - target.cutoff) / 2)
         return True
