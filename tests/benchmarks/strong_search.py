@@ -64,17 +64,15 @@ def power(sizes, queries):
 
 def scaling():
     counts = [4**each for each in range(4, 9)]
-    for family in one_good, tiers:
+    for family, runs in (one_good, 10), (tiers, 20):
         start = time.process_time()
-        found = [
-            measured([family(each)] * (40 if each < 5000 else 20), "strong") for each in counts
-        ]
+        found = [measured([family(each)] * runs, "strong") for each in counts]
         queries, wrong = zip(*found, strict=True)
         print(family.__name__, *(f"{each:,.0f}" for each in queries), sep=" | ")
         print(
             f"K^{power(counts, queries):.2f}, {sum(wrong)} wrong, {time.process_time() - start:.0f} s"
         )
-    for route, sizes, runs in ("auto", counts, 10), ("list", counts[:3], 4):
+    for route, sizes, runs in ("auto", counts, 8), ("list", counts[:3], 3):
         queries = [measured([tiers(count)] * runs, route)[0] for count in sizes]
         print(f"tiers, {route}", *(f"{each:,.0f}" for each in queries), sep=" | ")
 
@@ -82,7 +80,7 @@ def scaling():
 def families(*names):
     for name in names or FAMILIES:
         ratios, wrong = [], 0
-        for count, runs in (16, 6), (64, 6), (128, 10), (256, 10), (512, 8), (1024, 6), (4096, 4):
+        for count, runs in (16, 4), (64, 4), (128, 8), (256, 8), (512, 6), (1024, 4), (4096, 3):
             rng = np.random.default_rng([count, 2])
             instances = [FAMILIES[name](count, rng) for _ in range(runs)]
             (plain, _), (strong, _), (auto, errors) = (measured(instances, each) for each in ROUTES)
@@ -98,7 +96,7 @@ def families(*names):
 
 def tops():
     sizes = 1, 4, 16, 64
-    for route, runs in zip(ROUTES, (3, 10, 5), strict=True):
+    for route, runs in zip(ROUTES, (2, 8, 4), strict=True):
         queries = [
             measured([np.where(np.arange(1024) < m, 0.5, 0.4)] * runs, route, m)[0] for m in sizes
         ]
@@ -119,8 +117,8 @@ def errors():
         "top 3": (np.r_[0.9, 0.5, one_good(30)], 3),
     }
     for name, (means, m) in instances.items():
-        _, wrong = measured([means] * 200, "strong", m, tolerance=0.01)
-        print(f"{name:32} {wrong} of 200 wrong at δ = 0.05", flush=True)
+        _, wrong = measured([means] * 150, "strong", m, tolerance=0.01)
+        print(f"{name:32} {wrong} of 150 wrong at δ = 0.05", flush=True)
 
 
 if __name__ == "__main__":

@@ -145,9 +145,7 @@ class Allocator:
         for part in chunks(np.arange(len(chosen))):
             some = arms[chosen[part]]
             by_edge[part] = own.deficits_at_edges(some) + surplus[some, None]
-        typical = None
-        if len(others) >= _MANY_ARMS:
-            typical = int(others[np.argsort(spent[others])[len(others) // 2]])
+        typical = _typical(others, spent[others])
         return Allocation(arms, by_edge, allowances, batch_scale, typical, information, rows)
 
     def allocate_apart(
@@ -165,7 +163,7 @@ class Allocator:
         else:
             batch_scale = self._scale_if_late()
             allowances = allowance(spent, min(_GROWTH * batch_scale, _GROWTH_RANGE[1]))
-        typical = int(arms[np.argsort(spent)[len(arms) // 2]]) if len(arms) >= _MANY_ARMS else None
+        typical = _typical(arms, spent)
         return Allocation(arms, deficits, allowances, batch_scale, typical, information, rows)
 
     def _information(self, gaps: Floats, nats: Floats) -> Floats:
@@ -192,6 +190,18 @@ class Allocator:
             return [(leaders, lag)]
         self._waited = 0
         return [(others, 1 / lag)] + [(leaders, lag)] * (lag * slack >= 1)
+
+
+def _typical(arms: Indices, spent: Floats) -> int | None:
+    """Among many arms, the one that holds the median query.
+
+    The median arm would not do: a few close rivals can take most queries, and a grid that suits
+    the rest would keep their shots shallow.
+    """
+    if len(arms) < _MANY_ARMS:
+        return None
+    order = np.argsort(spent)
+    return int(arms[order[np.searchsorted(np.cumsum(spent[order]), spent.sum() / 2)]])
 
 
 def _levelled(spent: Floats, weights: Floats, size: float) -> Floats:

@@ -37,9 +37,9 @@ _BOUNDS_SHARE, _SEARCH_SHARE = 0.15, 0.75
 # The cost still to come, in certifying searches at the present width. The first allows for what
 # is lost if the race has to take over, so that no search starts below about 90 arms.
 _SEARCHES_WHILE_CLIMBING, _SEARCHES_AFTER = 5.3, 2.0
-# The same times K, once the leaders are far above typical arms and yet have rivals. It was fitted
-# to both routes on random instances: the race's cost for each arm then grows with K.
-_SEARCHES_IN_A_CROWD = 3500
+# The same times √K, once the leaders are far above typical arms and yet have rivals. It was fitted
+# to both routes on random instances: among more arms, the rivals make the race dearer too.
+_SEARCHES_IN_A_CROWD = 170
 
 
 class Aim(NamedTuple):
@@ -136,7 +136,7 @@ class ThresholdElimination:
             if self._is_clear(target):
                 searches = _SEARCHES_AFTER
             elif target.purpose == "separate" or np.median(gaps) > width:
-                searches = max(_SEARCHES_AFTER, _SEARCHES_IN_A_CROWD / self._count)
+                searches = _SEARCHES_IN_A_CROWD / math.sqrt(self._count)
         delta = self._goal.delta
         each = 2 * plans.window_product(delta / self._count) / np.maximum(gaps, width)
         search = plans.queries_for(self._pool, delta / 2, width)
