@@ -82,6 +82,8 @@ def families(*names):
         ratios, wrong = [], 0
         for count, runs in (16, 4), (64, 4), (128, 8), (256, 8), (512, 6), (1024, 4), (4096, 3):
             rng = np.random.default_rng([count, 2])
+            # Among normal means, a few close races set the average.
+            runs *= 3 if name == "normal" else 1
             instances = [FAMILIES[name](count, rng) for _ in range(runs)]
             (plain, _), (strong, _), (auto, errors) = (measured(instances, each) for each in ROUTES)
             ratios.append(auto / min(plain, strong))

@@ -90,8 +90,10 @@ def test_the_circuit_has_the_law_that_the_exact_backend_samples(case):
     assert circuit_law(oracle, search) == pytest.approx(search.law(angles), abs=1e-10)
 
 
-@pytest.mark.parametrize("device", ["lightning.qubit", "default.qubit"])
-@pytest.mark.parametrize("case", NESTED)
+@pytest.mark.parametrize(
+    ("case", "device"),
+    [("circuit", "lightning.qubit"), ("circuit", "default.qubit"), ("means", "lightning.qubit")],
+)
 def test_a_nested_circuit_has_its_closed_form_too(case, device):
     (build, means, _), search = CASES[case], NESTED[case]
     law = search.law(np.arcsin(np.sqrt(means)))

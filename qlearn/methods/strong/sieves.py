@@ -21,9 +21,10 @@ from qlearn.methods.strong.plans import Pool
 # None of these touches the guarantee. They were tuned for few queries on random instances.
 # Shots that measure a share have passes × √share near this, and so find an arm half of the time.
 _TURN, _RIPPLE = 0.8, 0.1
-# A pilot goes on until the share is known within this factor. A count then bounds it.
+# A pilot goes on until the share is known within this factor.
 _PILOT_SHOTS, _SPREAD = 4, 6.0
-_LEAST_SHOTS, _MOST_SHOTS = 16, 200
+# A count takes at least this many shots for each nat of its ln(1/miss), and more up to a limit.
+_SHOTS_A_NAT, _MOST_SHOTS = 2.7, 200
 # The share of what is left of δ that the first count takes, and about its bound over the truth.
 _COUNT_SHARE, _SLACK = 0.05, 2.2
 # A pilot's job, or a count, may cost this part of one full search.
@@ -88,6 +89,7 @@ class Sieves:
     def __init__(self, arms: Arms, m: int, delta_budget: DeltaBudget) -> None:
         self._arms, self._m, self._delta_budget = arms, m, delta_budget
         self._all = Pool(len(arms) - 1)
+        self._least_shots = round(-_SHOTS_A_NAT * math.log(_COUNT_SHARE * delta_budget.left))
         self._counted: list[Sieve] = []
         self._trial: Sieve | None = None
         #: Many arms lie not far below this angle, so the next threshold is to be above it.
@@ -129,7 +131,7 @@ class Sieves:
         sifted = trial.pool(min(_SLACK * share, 1.0), width / 2)
         saving = self._price(high, width / 2) - plans.queries_for(sifted, _MISS, width / 2)
         if is_known:
-            if pays := _USES * saving > _LEAST_SHOTS * trial.probe().queries:
+            if pays := _USES * saving > self._least_shots * trial.probe().queries:
                 self._count(trial, high, budget)
             return pays
         # A pilot starts short, since a large share is cheap to see.
@@ -150,7 +152,7 @@ class Sieves:
     def _count(self, trial: Sieve, high: float, budget: float) -> None:
         probe, miss = trial.probe(), self._delta_budget.offer("count", _COUNT_SHARE)
         self._delta_budget.take("count", miss)
-        shots = int(np.clip(budget / probe.queries, _LEAST_SHOTS, _MOST_SHOTS))
+        shots = max(int(min(budget / probe.queries, _MOST_SHOTS)), self._least_shots)
         trial.measure(self._arms, probe, shots, miss)
         if trial.most < _MOST_SHARE:
             self._counted.append(trial)

@@ -133,3 +133,9 @@ def test_lost_shots_are_not_counted_as_failures(module):
     # A method of the loop gives its last standing once more, with its status.
     assert len(running) + (module is kl_lucb) == backend.arms.batches
     assert np.all((last.lower <= means) & (means <= last.upper))
+
+
+def test_two_close_leaders_go_deep_while_many_other_arms_are_undecided():
+    means = np.random.default_rng([256, 4]).permutation(np.linspace(0.1, 0.9, 256))
+    result = qlearn.best_arm(means, device="exact", seed=4)
+    assert result.queries < 30 * qlearn.bounds.complexities(means.tolist()).weak

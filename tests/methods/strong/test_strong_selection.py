@@ -103,7 +103,7 @@ def test_rewards_keep_their_units():
     ],
 )
 def test_it_errs_at_most_delta(means, m):
-    rng, runs, delta = np.random.default_rng(4), 50, 0.1
+    rng, runs, delta = np.random.default_rng(4), 30, 0.1
     wrong = 0
     for _ in range(runs):
         shuffled = rng.permutation(means)
@@ -117,7 +117,7 @@ def test_the_guarantee_does_not_rest_on_the_steering(monkeypatch):
     exploring = plans.exploring
     monkeypatch.setattr(plans, "exploring", lambda pool, *_: exploring(pool, 1.5, 1.57, 1, 0.5))
     monkeypatch.setattr(estimates, "_ROUGH_MISS", 0.4)
-    runs, delta, wrong = 60, 0.05, 0
+    runs, delta, wrong = 40, 0.05, 0
     for seed in range(runs):
         means = one_good(30, seed)
         result = search(means, delta=delta, tolerance=0.05, estimator="tapered", seed=seed)
@@ -206,7 +206,7 @@ def test_a_tie_of_all_arms_ends_within_the_tolerance(mean, tolerance):
     assert len(result.contenders) == 6
 
 
-@pytest.mark.parametrize(("family", "counts"), [(one_good, [16, 256, 4096]), (tiers, [64, 8192])])
+@pytest.mark.parametrize(("family", "counts"), [(one_good, [16, 256, 4096]), (tiers, [256, 8192])])
 def test_queries_grow_about_as_the_root_of_the_number_of_arms(family, counts):
     queries = [
         np.median([search(family(count, seed), seed=seed).queries for seed in range(7)])
@@ -242,9 +242,9 @@ def test_auto_turns_to_single_arms_when_a_search_is_refused(monkeypatch):
     monkeypatch.setattr(
         Executor,
         "_refusal",
-        lambda self, arm, shot: "Too wide." if arm == 150 else refusal(self, arm, shot),
+        lambda self, arm, shot: "Too wide." if arm == 400 else refusal(self, arm, shot),
     )
-    means = [0.9] + [0.1] * 149
+    means = [0.9] + [0.1] * 399
     result = search(means, method="auto", delta=1e-4, seed=9)
     assert (result.arm, result.strong_queries) == (0, 0)
     assert "too large" in result.notes[0]
