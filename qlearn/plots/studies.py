@@ -13,7 +13,6 @@ from qlearn.plots import style
 from qlearn.plots.labels import find_fonts, legible, short
 
 _BANDS = {"error": "standard error", "deviation": "standard deviation"}
-MARKERS = "osD^vP*Xh"
 _MOST_PANELS = 12
 # Positive values that span more than this factor get a logarithmic axis.
 _WIDE = 8

@@ -103,11 +103,9 @@ def band(
     lower: Any,
     upper: Any,
     label: object,
-    index: int = 0,
-    **line: Any,
+    **look: Any,
 ) -> None:
-    """The `index`th line, inside its error band."""
-    look = series(index) | line
+    """A line inside its error band. `look` has its colour."""
     ax.plot(x, centre, label=plain(label), **look)
     ax.fill_between(x, lower, upper, color=look["color"], alpha=0.18, linewidth=0)
 

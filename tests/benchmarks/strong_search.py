@@ -5,7 +5,6 @@ python tests/benchmarks/strong_search.py [scaling | families | tops | errors]
 
 import math
 import sys
-import time
 
 import numpy as np
 
@@ -65,13 +64,10 @@ def power(sizes, queries):
 def scaling():
     counts = [4**each for each in range(4, 9)]
     for family, runs in (one_good, 10), (tiers, 20):
-        start = time.process_time()
         found = [measured([family(each)] * runs, "strong") for each in counts]
         queries, wrong = zip(*found, strict=True)
         print(family.__name__, *(f"{each:,.0f}" for each in queries), sep=" | ")
-        print(
-            f"K^{power(counts, queries):.2f}, {sum(wrong)} wrong, {time.process_time() - start:.0f} s"
-        )
+        print(f"K^{power(counts, queries):.2f}, {sum(wrong)} wrong")
     for route, sizes, runs in ("auto", counts, 8), ("list", counts[:3], 3):
         queries = [measured([tiers(count)] * runs, route)[0] for count in sizes]
         print(f"tiers, {route}", *(f"{each:,.0f}" for each in queries), sep=" | ")
