@@ -26,9 +26,9 @@ REMARK_7 = "Remark 7, mean queries on a strong oracle for m arms at ¾ among oth
 _TIERS = [(16, 0.2), (16, 0.05), (16, 0.0125), (64, 0.1), (256, 0.1)]
 _MANY_TIERS = [(1024, 0.1), (4096, 0.1), (16384, 0.1)]
 _ARMS, _TOPS = 1024, (1, 4, 16, 64)
-# A fitted power may pass the claimed one by this much, for the logarithms that Õ hides. A search
-# at one precision for all arms would have the power 1.5.
-_SLACK = 0.3
+# A fitted power may pass the claimed one by this much, for the logarithms that Õ hides. That is
+# halfway to the power 1.5 of a search at one precision for all arms.
+_SLACK = 0.25
 
 
 def with_rates(section: Section, folder: Path, trials: int, seed: int) -> Section:
@@ -83,7 +83,7 @@ def _rate(oracle: str, table: list[dict[str, Any]]) -> Claim:
         f"With a {oracle} oracle, queries grow as {rate} (here: to a power within {_SLACK} of 1).",
         f'Those of "{method}" grow as its power {power:.2f}, and are '
         f"{span((row['queries'] / row['complexity'] for row in rows), 0)} times it.",
-        verdict([abs(power - 1) <= _SLACK]),
+        verdict([abs(power - 1) <= _SLACK, abs(power - 1) < 2 * _SLACK]),
     )
 
 
