@@ -26,7 +26,7 @@ _LEAST_AHEAD = 0.25  # the share of a job that stays ahead of it, if its varianc
 _OVERSHOOT = 0.04  # nats past a wealth of 1 to aim at, or small wins would never quite reach it
 _CELLS = 64  # at least so many cells of candidates span the reserve's half-width
 _EXACT_CELLS = 512  # more for an exact test, whose ends are rounded outwards to whole cells
-_MOST_SHUFFLED = 20_000  # more shots than this are dealt without listing them
+_MOST_SHUFFLED = 20_000  # more shots than this are dealt without listing them, if values repeat
 _PARTS = 4  # a block's terms are summed apart as large and small losses and wins
 _TINY = 1e-150
 
@@ -234,7 +234,7 @@ def _dealt(strata: Sequence[Stratum], rng: np.random.Generator) -> _Blocks:
     means, falls, squares = np.zeros(count), np.full((2, count), _TINY), np.zeros((_PARTS, count))
     least, powers = np.full((2, _PARTS, count), np.inf), np.zeros((2, count))
     for values, counts, (low, high), centre, earlier in strata:
-        if (shots := counts.sum()) <= _MOST_SHUFFLED:
+        if (shots := counts.sum()) <= max(_MOST_SHUFFLED, BLOCKS * len(values)):
             ends = np.arange(1, count + 1) + np.round((shots - count) * np.cumsum(shares))
             blocks = np.searchsorted(ends, np.arange(shots), side="right")
             values, times = rng.permutation(np.repeat(values, counts)), np.ones(shots)

@@ -28,9 +28,9 @@ from qlearn.methods.paired.grouping import pauli_terms
 DELTA = 0.05
 # The molecule, the steps, and the runs with commuting groups and by default.
 CASES = {
-    "H₄": (h4, (0, 2, 4), (8, 3)),
-    "H₄, uneven": (lambda: h4((0.0, 1.3, 2.3, 3.9)), (0, 3), (8, 3)),
-    "LiH": (lih, (0, 2, 4), (4, 2)),
+    "H₄": (h4, (0, 2, 4), (6, 2)),
+    "H₄, uneven": (lambda: h4((0.0, 1.3, 2.3, 3.9)), (0, 3), (6, 2)),
+    "LiH": (lih, (0, 2, 4), (3, 2)),
     "BeH₂": (beh2, (0, 5, 9), (2, 0)),
 }
 

@@ -120,7 +120,7 @@ def learned(hamiltonian, state, epsilon, noise, seed):
         return arms.shots, arms.jobs, span**2 * sizes.sum() * (spreads / sizes).sum()
 
 
-def molecules(runs=(3, 2)):
+def molecules(runs=(2, 1)):
     rivals = "Sorted insertion", "PennyLane", "Qiskit"
     header("Problem", "Groups", "qlearn", "Jobs", *rivals, "Last variance", "Sorted insertion's")
     for name, make in PROBLEMS.items():

@@ -17,7 +17,7 @@ from qlearn.methods.paired.states import SharedState
 # The shots allow a stake so many times the planned one: more, while that takes a small share.
 _HEADROOM, _FLOORS_SHARE = (1.25, 4.0), 0.3
 _LEAST_SHOTS = 3
-_ROUNDS = 1
+_ROUNDS = 1  # of new weights and new shares. The next job goes on from this one's shares.
 
 
 class GroupShots(NamedTuple):

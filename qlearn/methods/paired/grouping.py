@@ -19,6 +19,8 @@ MOST_ENTRIES = 30_000_000
 MOST_TERMS, MOST_GROUPS = 500_000, 50_000
 # Commuting groups are used if they promise this share of the shots of qubit-wise ones, or less.
 _WORTH_ENTANGLING = 0.9
+# Groups are compared by their shots, times their number to this power.
+_CIRCUITS_POWER = 0.25
 
 
 class Group(Protocol):
@@ -172,6 +174,21 @@ def _refuse(excess: str, most: int) -> None:
     raise TooLargeError(
         f"{excess}, and the limit is {most:,}. Give fewer arms at a time, or smaller rewards."
     )
+
+
+def mixed_cost(groups: Sequence[Group], sizes: Floats) -> float:
+    """In proportion to the shots that terms of these sizes need on a maximally mixed state.
+
+    Fewer circuits count as a small gain too.
+    """
+    terms = [own for group in groups if len(own := group.terms[sizes[group.terms] > 0])]
+    owners, shots = np.repeat(np.arange(len(terms)), list(map(len, terms))), np.ones(len(terms))
+    slots = np.concatenate(terms)
+    for _ in range(8):
+        # Neyman's shares, for even weights.
+        weights = sizes[slots] / np.bincount(slots, shots[owners])[slots]
+        shots = shots * np.sqrt(np.bincount(owners, weights**2)) + 1e-18
+    return float(shots.sum() ** 2 * len(terms) ** _CIRCUITS_POWER)
 
 
 def sorted_insertion(

@@ -16,11 +16,12 @@ from qlearn.base.angles import Floats, Indices
 _MOST_MAGNIFIED = 1.5
 # Conjugate gradients end after this many steps, or when a step gains less than this share.
 _STEPS, _LEAST_GAIN = 60, 3e-4
+# A group counts as very small at the lesser of so many shots and this share of the mean.
 _FEW_SHOTS, _FEW_OF_MEAN = 200, 0.2
 
 
 class Split:
-    """The weights of one job. They start even: in proportion to the groups' shots.
+    """The weights of one job. They start even: about in proportion to the groups' shots.
 
     A *slot* is one term in one group. `weights` has a row for each slot and a column for each arm,
     and is sparse if `coefficients`, which has a row for each term, is sparse.

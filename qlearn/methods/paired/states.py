@@ -15,6 +15,7 @@ from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
 from qlearn.methods.paired.grouping import (
     MOST_ENTRIES,
     Group,
+    mixed_cost,
     rounded,
     sorted_insertion,
     terms_of,
@@ -31,17 +32,14 @@ _PRIOR_VARIANCE = 2.0
 # A forecast adds this much to each term's sum of squares. Where weights are fitted to the same
 # shots, it adds more for each term that they can move, or the forecast would be far too low.
 _RIDGE, _FITTED_RIDGE, _RIDGE_PER_TERM = 2.0, 3.0, 0.06
-# The terms are grouped anew when their sizes have turned so far that the cosine is below this.
-_SAME_SIZES = 0.8
-# New groups are sorted by sizes with this relative jitter, so that they differ from earlier ones.
-_JITTER = 0.2
-# They are also grouped anew when fewer than this share of them still matter.
-_SAME_TERMS = 0.6
+# The terms are grouped anew when their sizes have turned so far that the cosine is below the first
+# of these, or when fewer than the second as a share of them still matter.
+_SAME_SIZES, _SAME_TERMS = 0.8, 0.6
 # New groups replace the old if they promise this share of the cost. Their variances are unknown,
 # and are taken to be this many times those of the old ones.
 _WORTH_REGROUPING, _PRIOR_CAUTION = 0.75, 2
-# That cost is of the shots, times the number of circuits to this power.
-_CIRCUITS_POWER = 0.25
+# Further groups are sorted by sizes with this relative jitter, so that they differ from the rest.
+_JITTER = 0.2
 # A race has time to fit weights for so many arms and groups. Past that, its room shrinks fast.
 _FEW_ARMS, _FEW_GROUPS = 10, 400
 # Weights are fitted once there are so many shots for each term in each group.
@@ -111,6 +109,7 @@ class SharedState:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether the weights are fitted to earlier jobs, once those have had enough shots."""
         return self._scatters is not None and self.is_split
 
     @property
@@ -174,34 +173,28 @@ class SharedState:
                 listed.append((places, times, values[:, 0]))
             distances = values / sizes[places] - moments.centres[places]
             moments.add(places, times, distances)
-            starts, weighted = (
-                np.flatnonzero(np.diff(places, prepend=-1)),
-                distances * times[:, None],
-            )
+            starts = np.flatnonzero(np.diff(places, prepend=-1))
+            weighted = distances * times[:, None]
             totals[places[starts]] += np.add.reduceat(weighted, starts)
             squares[places[starts]] += np.add.reduceat(weighted * distances, starts)
         means = self._constants[arms] + totals.sum(axis=0) + shots @ moments.centres
         moments.close(totals)
 
+        if self._scatters is None:
+            # Arms that the job left out are taken to vary as they did before.
+            ratios = self._variance_ratios(groups) * (sizes - 1)
+            ratios[:, arms] = (squares - totals**2 / sizes).clip(0) * sizes**2 / (mixed + TINY**2)
+            self._ratios[groups] += ratios
         self._freedom[groups] += shots - 1
         self._shares = np.full(len(self.groups), 1e-3 * shots.mean())
         self._shares[groups] += shots
-        if self._scatters is None:
-            scatters = (squares - totals**2 / sizes).clip(0) * sizes**2
-            self._ratios[np.ix_(groups, arms)] += scatters / (mixed + TINY**2)
         covariance, mixed = self._covariance(split, groups, arms), (1 / shots) @ mixed
         self._levels[arms] = covariance.diagonal() / (mixed + TINY**2)
         self._average(arms, means, covariance, shots.sum())
         constant = self._constants[0] + (origin or 0.0)
         strata = _strata(listed, constant, bounds[:, 0], centres[:, 0], earlier) if listed else []
-        return Measured(
-            means,
-            np.sqrt(covariance.diagonal()),
-            moments,
-            mixed,
-            (bounds / sizes).max(axis=0),
-            strata,
-        )
+        errors, largest = np.sqrt(covariance.diagonal()), (bounds / sizes).max(axis=0)
+        return Measured(means, errors, moments, mixed, largest, strata)
 
     def regroup(self, importance: Floats) -> None:
         """Group the terms anew for the arms that matter, unless the present groups suit them.
@@ -223,8 +216,8 @@ class SharedState:
         groups = [PauliGroup(words, diagonalising(generators)) for generators, _ in found]
         # Few arms have room for fitted weights and new groups, which gain about as much.
         would_fit = self._scatters is None and self._has_room(groups, importance)
-        bar = _WORTH_REGROUPING ** (1 - 2 * would_fit)
-        if is_lacking or _cost(groups, sizes) < bar * _cost(self.groups, sizes):
+        bar = 1 / _WORTH_REGROUPING if would_fit else _WORTH_REGROUPING
+        if is_lacking or mixed_cost(groups, sizes) < bar * mixed_cost(self.groups, sizes):
             self._start(importance, words, groups, np.array([size for _, size in found]))
 
     def proposed(self, importance: Floats, count: int) -> list[Group]:
@@ -259,13 +252,12 @@ class SharedState:
         self._is_followed, self._words = (importance > 0) | (self.norms == 0), words
         self._sizes = self._coefficients.sizes(importance)
         weights = (importance * self.norms) ** 2 + TINY**2
-        self._prior = (
-            np.average(self._levels, weights=weights)
-            * (_PRIOR_CAUTION if self._term_shots.any() else 1)
-            + 1e-3
-        )
+        caution = _PRIOR_CAUTION if self._term_shots.any() else 1
+        self._prior = caution * np.average(self._levels, weights=weights) + 1e-3
         self.groups: list[Group] = []
+        #: Of each group's measurement in `groups`.
         self.places: dict[object, int] = {}
+        # For each term, the groups that measure it.
         self._readers = np.zeros(len(self._sizes), dtype=np.intp)
         # For each group: its share of the last job, and its shots less one for each job.
         self._shares, self._freedom = np.zeros((2, 0))
@@ -362,12 +354,16 @@ class SharedState:
             found.append(covariance / (freedom + ridge / self._prior))
         return found
 
+    def _variance_ratios(self, groups: Indices) -> Floats:
+        """Each arm's variance in these groups, over that on a maximally mixed state."""
+        shots = self._freedom[groups, None] + _RIDGE / self._prior
+        return np.asarray((self._ratios[groups] + _RIDGE) / shots)
+
     def _factors(self, split: Split, groups: Indices, arms: Indices) -> tuple[Any, Any]:
         """Two arrays like the weights. In a group's rows, left′ right is one shot's covariance."""
         if self._scatters is not None:
             return split.weights, split.times(self._term_covariances(groups), split.weights)
-        ratios = self._ratios[np.ix_(groups, arms)] + _RIDGE
-        scales = np.sqrt(ratios / (self._freedom[groups, None] + _RIDGE / self._prior))
+        scales = np.sqrt(self._variance_ratios(groups)[:, arms])
         scaled = split.weights.copy()
         scaled.data *= scales[split.groups.repeat(np.diff(scaled.indptr)), scaled.indices]
         return scaled, scaled
@@ -446,18 +442,3 @@ def _strata(
         strata.append(Stratum(constant + values[own], counts, limits, centre, earlier[at]))
         constant = 0.0
     return strata
-
-
-def _cost(groups: Sequence[Group], sizes: Floats) -> float:
-    """In proportion to the shots that terms of these sizes need on a maximally mixed state.
-
-    Fewer circuits count as a small gain too.
-    """
-    terms = [own for group in groups if len(own := group.terms[sizes[group.terms] > 0])]
-    owners, shots = np.repeat(np.arange(len(terms)), list(map(len, terms))), np.ones(len(terms))
-    slots = np.concatenate(terms)
-    for _ in range(8):
-        # Neyman's shares, for even weights.
-        weights = sizes[slots] / np.bincount(slots, shots[owners])[slots]
-        shots = shots * np.sqrt(np.bincount(owners, weights**2)) + TINY
-    return float(shots.sum() ** 2 * len(terms) ** _CIRCUITS_POWER)
