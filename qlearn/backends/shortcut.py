@@ -119,8 +119,9 @@ class ShortcutBackend(DeviceBackend):
                 repeats[arm, measurement].append(place)
         for (arm, measurement), places in repeats.items():
             simulate = partial(self._law, arm, measurement)
-            is_steady = target.driver.is_steady
-            law = self._laws.get((arm, measurement), simulate) if is_steady else simulate()
+            # The arm keeps the readings of its own state.
+            is_kept = target.driver.is_steady and not self._reads_state(arm, measurement)
+            law = self._laws.get((arm, measurement), simulate) if is_kept else simulate()
             if law is not None:
                 counts |= {place: self._draw(circuits[place], law) for place in places}
         if counts:
@@ -146,10 +147,14 @@ class ShortcutBackend(DeviceBackend):
                 chances[place] = shot.law(angles[place])[1]
         return successes_of(circuits, chances, self._rng)
 
+    def _reads_state(self, arm: int, measurement: Measurement) -> bool:
+        is_pure = self._placed.targets[arm].ideal and not self._placed.arms[arm].needs
+        return is_pure and isinstance(measurement, Rotated)
+
     def _law(self, arm: int, measurement: Measurement) -> Floats | None:
         """The law of the outcome on the image, and otherwise that of the circuit's wires."""
         target = self._placed.targets[arm]
-        if isinstance(measurement, Rotated) and target.ideal and not self._placed.arms[arm].needs:
+        if isinstance(measurement, Rotated) and self._reads_state(arm, measurement):
             return self._placed.arms[arm].reading_law(measurement, Simulator(target))
         if not self._placed.has_image(arm, measurement):
             task = self._placed.task(Request(arm, measurement))

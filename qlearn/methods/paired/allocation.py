@@ -72,7 +72,8 @@ class Demands:
     def __init__(
         self, parts: Parts, count: int, states: Sequence[SharedState], owners: Sequence[int]
     ) -> None:
-        self._parts, self._count = [(states[n], owners[n], *rest) for n, *rest in parts], count
+        self._parts = [(states[n], owners[n], some, part) for n, some, part in parts]
+        self._count = count
         self._forecasts = [state.forecast(part) for state, _, _, part in self._parts]
         self._circuits = [
             Request(owner, state.groups[group].measurement)

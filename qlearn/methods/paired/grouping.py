@@ -47,7 +47,7 @@ class Coefficients:
     @property
     def summed(self) -> Floats:
         """Over the arms, for each term."""
-        return np.bincount(self.terms, self.values, self.count)
+        return np.asarray(np.bincount(self.terms, self.values, self.count), dtype=float)
 
     def sizes(self, importance: Floats) -> Floats:
         """Each term's Euclidean norm over the arms, which are scaled by their `importance`."""

@@ -85,7 +85,7 @@ class Split:
         for _ in range(_STEPS):
             descent = scales * slopes
             descent -= shares * self.by_term(descent)[self.terms]
-            if (size := np.vdot(descent, descent / scales)) <= 1e-12 * variance:
+            if (size := float(np.vdot(descent, descent / scales))) <= 1e-12 * variance:
                 break
             direction, before = size / before * direction - descent, size
             curvature = self.times(covariances, direction) / shots

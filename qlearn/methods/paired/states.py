@@ -80,6 +80,9 @@ class SharedState:
         states: How many states share the room.
     """
 
+    #: The terms' sizes, as weighted when they were last grouped.
+    _sizes: Floats
+
     def __init__(self, rewards: Rewards, states: int = 1) -> None:
         terms = terms_of(rewards)
         self._constants, self._coefficients = terms.constants, terms.coefficients
@@ -260,11 +263,12 @@ class SharedState:
         # For each term, the groups that measure it.
         self._readers = np.zeros(len(self._sizes), dtype=np.intp)
         # For each group: its share of the last job, and its shots less one for each job.
-        self._shares, self._freedom = np.zeros((2, 0))
+        self._shares = np.zeros(0)
+        self._freedom: Floats = np.zeros(0)
         # For each group: the sums of products of its terms' deviations. Without room for those,
         # each arm's sum of squared deviations, over its variance on a maximally mixed state.
         self._scatters: list[Floats] | None = [] if self._has_room(groups, importance) else None
-        self._ratios = np.zeros((0, len(importance)))
+        self._ratios: Floats = np.zeros((0, len(importance)))
         self._include(groups)
         self._first_count = len(self.groups)
         self._shares += shares / (shares.max() or 1) + 1e-3
@@ -302,7 +306,9 @@ class SharedState:
 
     def _groups_of(self, arms: Indices) -> Indices:
         """Those that measure a term of these arms. Constants need one too, to be in a job."""
-        is_needed = self._coefficients.sizes(np.bincount(arms, minlength=len(self.means))) > 0
+        importance = np.zeros(len(self.means))
+        importance[arms] = 1.0
+        is_needed = self._coefficients.sizes(importance) > 0
         found = [at for at, group in enumerate(self.groups) if is_needed[group.terms].any()]
         return np.array(found or [0], dtype=np.intp)
 
@@ -381,7 +387,8 @@ class SharedState:
 
         It also learns the terms' means and covariances from them.
         """
-        batch, size, width = [], 0, split.weights.shape[1]
+        batch: list[tuple[Any, ...]] = []
+        size, width = 0, split.weights.shape[1]
         for place, (number, histogram) in enumerate(zip(groups, histograms, strict=True)):
             group, weights = self.groups[number], split.block(place)
             outcomes, repeats = list(histogram), np.fromiter(histogram.values(), float)
