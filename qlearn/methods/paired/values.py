@@ -81,8 +81,10 @@ class ValueModel:
         # The intervals' Σa for each arm and λ, and their Σ ln e for the lower and the upper end.
         self._staked = np.zeros((self._count, len(STAKES_PER_SHOT)))
         self._log_e = np.zeros((2, *self._staked.shape))
-        # For each arm: whether a job has shown it positive, and negative; and Σ shots × |mean|.
-        self._has_shown, self._magnitudes = np.zeros((2, self._count), bool), np.zeros(self._count)
+        # For each arm: whether a job has shown it positive, and negative.
+        self._has_shown = np.zeros((2, self._count), bool)
+        # Σ |mean|/variance and Σ 1/variance. A large job may measure an arm only in passing.
+        self._magnitudes = np.zeros((2, self._count))
         # Among many arms near zero, a fixed bar would take luck for a change of sign.
         self._clear_sign = -ndtri(_FALSE_SIGNS / max(self._count, 2))
         self._tie, self._importance = 0.0, np.zeros(self._count)
@@ -140,6 +142,7 @@ class ValueModel:
             stakes[arms] = _interval_stakes(state.norms[found.moments.arms], found)
             errors = np.maximum(found.errors, np.sqrt(found.moments.forecast.diagonal()))
             self._has_shown[:, arms] |= np.outer([1, -1], means[arms]) > self._clear_sign * errors
+            self._magnitudes[:, arms] += np.abs(found.means) ** [[1], [0]] / (errors**2 + TINY)
         has_run = ~np.isnan(means)
 
         def job_of(some: Indices) -> ValueJob:
@@ -159,7 +162,6 @@ class ValueModel:
         compared = job_of(np.flatnonzero(is_compared & has_run[self._arms]))
         self._log_e[:, ran] += job_of(ran).log_e_of_ends(stakes[ran])
         self._staked[ran] += stakes[ran]
-        self._magnitudes[ran] += shots[ran] * np.abs(means[ran])
         self._follow_drift(ran, means[ran], shots[ran])
         self._summarise()
         return compared
@@ -255,7 +257,7 @@ class ValueModel:
         # Where the sign changes, the mean cancels. Both entrants then score the average of |mean|.
         is_flipping = np.isin(self._arms, self.flipping)
         flipping = self._arms[is_flipping]
-        scores[is_flipping] = self._magnitudes[flipping] / self._shots[flipping]
+        scores[is_flipping] = np.divide(*self._magnitudes[:, flipping])
         covariances = [each.covariance for each in self._states]
         self.estimates = ValueEstimates(
             scores, self._entrants, covariances, self._shots[self._arms]
