@@ -130,6 +130,7 @@ def test_a_learner_is_given_no_way_to_a_mean():
             "deepest",
             "keep_to_plain_runs",
             "pass_over_stored",
+            "room_for",
         }
         assert public == for_the_session | {name for name in dir(Arms) if not name.startswith("_")}
         yield qlearn.Standing(np.array([0.0, 1]), np.zeros(2), np.ones(2), "separated")
