@@ -29,7 +29,6 @@ _TYPICAL_GAP = 0.01  # the prior median of a gap, in standard deviations of one 
 _RANGE_WEIGHT = 0.3  # the stake is gap/(variance + this × fall × gap); Bernstein's worst case has ⅔
 _LARGEST_FALL = 0.8  # the limit on x = stake × fall. f(x) has a pole at 1.
 _NEGLIGIBLE_NATS = 6.0  # of an opponent's weight, below that of the second heaviest
-_SAFE_SHARE = 0.8  # a single stake, with no mixture to hedge it, keeps to this share of the limit
 
 #: For each state: its number, the places of the contrasts that involve it, and their terms on it.
 Parts = Iterator[tuple[int, Indices, Contrasts]]
@@ -177,15 +176,6 @@ class ValueJob:
             log_e[opponent] = -np.inf
             total = np.logaddexp(total, log_e + weight)
         return total
-
-    def aimed_at(self, half_width: float) -> Floats:
-        """For each arm, the stake that gives an interval of this half-width soonest."""
-        everyone = np.arange(len(self.arms))
-        gaps = np.full((2 * len(everyone), 1), half_width)
-        variances, largest = self.observed.design(self.entrants.alone(everyone), gaps)
-        # Both ends have one stake, so that under drift they bound the same average.
-        stakes = np.minimum(half_width / variances, _SAFE_SHARE * largest)
-        return np.asarray(np.minimum(*np.split(stakes, 2)))
 
     def log_e_of_ends(self, stakes: Floats) -> Floats:
         """ln e for each arm's mean, and for its negative: an interval's lower and upper end.
