@@ -10,7 +10,7 @@ import pennylane as qml
 from pennylane.operation import Operator
 from pennylane.pauli import PauliSentence, PauliWord
 
-from qlearn.adapt.pool import FERMIONIC, angle_of, at_angle, commute, has_one_angle, short_form
+from qlearn.adapt.pool import FERMIONIC, at_angle, commute, gate_angle, has_one_angle, short_form
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.circuits import observables
@@ -132,7 +132,7 @@ def _inner(first: PauliSentence, second: PauliSentence) -> float:
 
 def _factors(gate: Operator) -> list[Factor]:
     """In the order of time. A fixed gate moves to the end, where it may meet its inverse."""
-    parts = list(_parts([at_angle(gate, each) for each in _PROBES], angle_of(gate)))
+    parts = list(_parts([at_angle(gate, each) for each in _PROBES], gate_angle(gate)))
     factors: list[Factor] = []
     fixed: list[tuple[frozenset[Hashable], PauliSentence]] = []
     for part, rate, angle in parts:
@@ -167,7 +167,7 @@ def _parts(probes: list[Operator], angle: float) -> Iterator[tuple[Operator, flo
     if all(all(map(np.array_equal, first.data, each.data)) for each in probes[1:]):
         yield first, 0.0, 0.0
     elif first.has_generator and has_one_angle(first):
-        low, middle, high = (float(np.real(angle_of(each))) for each in probes)
+        low, middle, high = (float(np.real(gate_angle(each))) for each in probes)
         if not math.isclose(high - middle, middle - low, rel_tol=1e-9):
             raise _NotRotationsError
         rate = (high - low) / (_PROBES[-1] - _PROBES[0])
@@ -208,7 +208,8 @@ def _rotation(generator: PauliSentence, rate: float, angle: float) -> list[Facto
 
 def _from_matrix(gate: Operator) -> Factor:
     before, here, after = (
-        observables.matrix_of(at_angle(gate, angle_of(gate) + step)) for step in (-_STEP, 0, _STEP)
+        observables.matrix_of(at_angle(gate, gate_angle(gate) + step))
+        for step in (-_STEP, 0, _STEP)
     )
     matrix = -1j * (after - before) @ here.conj().T / (2 * _STEP)
     if np.abs(matrix - matrix.conj().T).max() > 100 * _STEP_ERROR:

@@ -52,7 +52,7 @@ def _checked(gate: Any, place: int) -> Operator:
             "such as qml.SingleExcitation(0.0, [0, 2])."
         )
     refuse_gradient(gate.data)
-    angle = qml.math.toarray(angle_of(gate)).item()
+    angle = qml.math.toarray(gate_angle(gate)).item()
     if isinstance(angle, complex):
         raise not_real
     if not math.isfinite(angle):
@@ -70,12 +70,12 @@ def has_one_angle(gate: Any) -> bool:
     if not isinstance(gate, Operator) or isinstance(gate, StatePrepBase):
         return False
     has_one = len(gate.data) == 1 or isinstance(gate, _TIME_FIRST + _TIME_LAST)
-    return has_one and qml.math.size(angle_of(gate)) == 1
+    return has_one and qml.math.size(gate_angle(gate)) == 1
 
 
-def angle_of(gate: Operator) -> Any:
+def gate_angle(gate: Operator) -> Any:
     if isinstance(gate, _WRAPPERS):
-        return angle_of(gate.base)
+        return gate_angle(gate.base)
     return gate.data[-1 if isinstance(gate, _TIME_LAST) else 0]
 
 
@@ -132,7 +132,7 @@ def short_form(gate: Operator) -> list[Operator]:
         return [without_matrix(gate)]
     ends = [run[at] for run in runs for at in (0, -1)]
     signs = [qml.CZ([wire, ends[0]]) for wire in gate.wires if wire not in ends]
-    return [*signs, kind(sign * angle_of(gate), ends), *reversed(signs)]
+    return [*signs, kind(sign * gate_angle(gate), ends), *reversed(signs)]
 
 
 def commute(words: list[qml.pauli.PauliWord]) -> bool:

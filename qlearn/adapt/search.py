@@ -21,12 +21,12 @@ from qlearn.adapt.training import Trainer
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError
 from qlearn.base.progress import Progress, reporting
 from qlearn.base.protocols import Arms, Standing
 from qlearn.circuits.observables import hermitian_sentence
 from qlearn.execution.executor import Executor
-from qlearn.execution.runs import digest
 from qlearn.methods.classical import PlainEstimate
 from qlearn.methods.curves import Aim
 from qlearn.questions.estimate import Estimation

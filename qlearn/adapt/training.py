@@ -11,7 +11,7 @@ from pennylane.pauli import PauliSentence
 
 from qlearn.adapt.ansatz import Ansatz
 from qlearn.adapt.generators import Action
-from qlearn.adapt.pool import angle_of, at_angle
+from qlearn.adapt.pool import at_angle, gate_angle
 from qlearn.adapt.stages import Stages
 from qlearn.base.angles import Floats
 from qlearn.base.errors import OutOfBudgetError
@@ -39,7 +39,7 @@ class Trainer(NamedTuple):
             highest, harmonics = (action if action.is_linear else Action(gate)).frequencies()
             if not (highest and any(energy)):
                 break
-            curve, angle = Curve(highest, harmonics), float(angle_of(gate))
+            curve, angle = Curve(highest, harmonics), float(gate_angle(gate))
             circuits = [
                 [*gates[:place], at_angle(gate, angle + shift), *gates[place + 1 :]]
                 for shift in curve.nodes.tolist()

@@ -15,6 +15,7 @@ from qlearn.base.measurements import Counts, stored_form
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
 from qlearn.base.text import counted, printable, table
+from qlearn.execution.allowance import for_cost
 from qlearn.execution.journal import JournalState, PaidJob, Step
 from qlearn.execution.runs import tag_of
 
@@ -116,7 +117,7 @@ class JournalContents(Result):
         waiting = "".join(
             f", {statuses[each]:,} {each}" for each in ("sent", "lost") if statuses[each]
         )
-        cost = "" if self.cost is None else f", for {amount(self.cost, self.unit)}"
+        cost = for_cost(self.cost, self.unit)
         return printable(
             f"{'A finished' if self.finished else 'An unfinished'} run of {self.method}: "
             f"{counted(len(self.jobs), 'job')}{waiting}, with {counted(self.shots, 'shot')} and "

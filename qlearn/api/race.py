@@ -1,6 +1,5 @@
 """Find the best arm from jobs that the user runs."""
 
-import hashlib
 import threading
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -20,12 +19,12 @@ from qlearn.api.race_circuits import (
     plain_name,
 )
 from qlearn.api.race_repeats import Repeats
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError
 from qlearn.base.io.files import StateFile
-from qlearn.base.io.tables import listed
 from qlearn.base.protocols import Arms, Cutoff, Goal, Job
 from qlearn.base.tariff import amount
-from qlearn.base.text import arm_label, printable
+from qlearn.base.text import arm_label, counted, listed, printable
 from qlearn.base.views import mirrored_counts
 from qlearn.execution.allowance import DEAR_JOBS, checked_tariff
 from qlearn.methods.paired import race as paired
@@ -279,7 +278,7 @@ class Race:
             job = self._circuits.read(counts, bit_order, np.random.default_rng(place))
             if job_id is None and (copies := self._copies(counts, job)):
                 raise InputError(
-                    f"This job repeats the very counts of {copies} earlier job{'s' * (copies > 1)}"
+                    f"This job repeats the very counts of {counted(copies, 'earlier job')}"
                     ", which chance cannot explain. Tell each job once, and give each run of a "
                     "simulator a new seed. If it is a new job, give it a job_id."
                 )
@@ -332,7 +331,7 @@ class Race:
         with self._lock:
             arms, jobs = len(self._setup.arm_set.names), len(self._jobs)
             status = self._evidence.race.standing().status or "undecided"
-        return f"<Race of {arms:,} arms, {status} after {jobs:,} job{'s' * (jobs != 1)}>"
+        return f"<Race of {arms:,} arms, {status} after {counted(jobs, 'job')}>"
 
     @property
     def _evidence(self) -> _Evidence:
@@ -421,5 +420,4 @@ class Race:
     def _fingerprint(self) -> str | None:
         if not self._circuits.has_oracles:
             return None
-        each = [arm.fingerprint() for arm in self._setup.arms]
-        return hashlib.sha256(repr(each).encode()).hexdigest()
+        return digest([arm.fingerprint() for arm in self._setup.arms])

@@ -14,8 +14,8 @@ from qlearn.backends.drawing import DrawnArm
 from qlearn.base import checks
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
-from qlearn.base.io.tables import listed
 from qlearn.base.measurements import Amplified, Counts, Measurement, Request, stored_form
+from qlearn.base.text import counted, listed
 from qlearn.questions.session import Setup
 
 if TYPE_CHECKING:
@@ -226,7 +226,7 @@ class Circuits:
             if len(bits) != width or set(bits) - {"0", "1"}:
                 unit = "classical bit" if order == "qiskit" else "wire"
                 raise InputError(
-                    f"{key!r} is read on {width} {unit}{'s' * (width > 1)}, so a reading looks "
+                    f"{key!r} is read on {counted(width, unit)}, so a reading looks "
                     f"like {'0' * width!r}, not {reading!r}. Tell the counts of its circuit as "
                     "they come."
                 )

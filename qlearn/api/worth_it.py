@@ -240,12 +240,8 @@ def worth_it(
             rounds -= sum(run.rounds for run in pair)
         return np.array(costs)
 
-    for name, arm in zip(setup.arm_set.names, setup.arms, strict=False):
-        if arm.why_irreversible:
-            raise InputError(
-                f"Grover steps run an arm backwards, and arm {name!r} has no inverse: "
-                f"{arm.why_irreversible}. For the cost of plain runs, use dry_run."
-            )
+    remedy = "For the cost of plain runs, use dry_run."
+    setup.arm_set.require_inverses("Grover steps run an arm", remedy)
     truth = mean_of([arm.angle() for arm in setup.arms])
     # The simulations run on the means that an algorithm would see.
     merits = 1 - truth if setup.ranking.mirrored else truth

@@ -63,6 +63,15 @@ class ArmSet:
                 "the largest difference that does not matter to you."
             )
 
+    def require_inverses(self, who: str, remedy: str) -> None:
+        """`who` opens the refusal, as in "mitigate runs an arm"."""
+        for name, arm in zip(self.names, self.arms, strict=False):
+            if arm.why_irreversible:
+                raise InputError(
+                    f"{who} backwards, and arm {name!r} has no inverse: {arm.why_irreversible}. "
+                    + remedy
+                )
+
     def centred(self) -> "ArmSet":
         """With a reward of zero in the middle of the scale."""
         if not self._rewarded:

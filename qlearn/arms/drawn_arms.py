@@ -1,6 +1,5 @@
 """The arms of samplers and mixtures."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -11,16 +10,19 @@ import numpy as np
 from pennylane.tape import QuantumScript
 
 from qlearn.arms.oracle import Oracle
-from qlearn.arms.reward_arms import basis_of
-from qlearn.arms.sources import Mixture, Sampler, counts_of
+from qlearn.arms.sources import Mixture, Sampler
 from qlearn.arms.tapes import counted
+from qlearn.backends.analytic import counts_from
 from qlearn.backends.arm import Arm
 from qlearn.backends.drawing import DrawnArm
 from qlearn.backends.simulator import Simulator
 from qlearn.base.angles import Floats, angle_of, mean_of
+from qlearn.base.cliffords import PauliGroup
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
-from qlearn.base.rewards import AT_SHARED_POINTS, PauliSum, Rotated
+from qlearn.base.rewards import AT_SHARED_POINTS, Rotated
+from qlearn.base.sorted_insertion import qubit_wise_parts
 from qlearn.circuits.original import Original
 
 
@@ -130,8 +132,7 @@ class MixtureArm(GridArm):
             for member in self._members
             for written in [member.original]
         ]
-        known_by = each, self.source.weights.round(12).tolist(), self.scale
-        return hashlib.sha256(repr(known_by).encode()).hexdigest()
+        return digest((each, self.source.weights.round(12).tolist(), self.scale))
 
     def tape(self, measurement: Measurement, shots: int, matrices: bool) -> QuantumScript:
         arm, shot, _ = self._at(measurement)
@@ -145,8 +146,7 @@ class MixtureArm(GridArm):
         return self._on_grid(measurement, arm.outcomes(shot, counts, rng), rng)
 
     def ideal_outcomes(self, shot: AtPoint, shots: int, rng: np.random.Generator) -> Counts:
-        counts = counts_of(rng.multinomial(shots, self._ideal_laws(shot.point)))
-        return self._on_grid(shot, counts, rng)
+        return self._on_grid(shot, counts_from(self._ideal_laws(shot.point), shots, rng), rng)
 
     def width(self, measurement: Measurement) -> int:
         return self._at(measurement).arm.state_width
@@ -222,39 +222,18 @@ def _points_of(member: Any) -> Iterator[tuple[_Point, float]]:
     elif not (terms := member.oracle.encoded):
         yield _Point(member, Rotated((), member.oracle.plain.measured), member.chances.take), 1.0
     else:
-        for word, group in _by_basis(terms).items():
-            shot, share = basis_of(word), group.norm / terms.norm
-            yield (
-                _Point(member, shot, partial(_worth, group, share, shot.wires, member.scale)),
-                share,
-            )
-
-
-def _by_basis(terms: PauliSum) -> dict[str, PauliSum]:
-    """Groups of terms that agree on each wire, by the word of the letters that they share."""
-    groups: dict[str, dict[str, float]] = {}
-    for word, size in zip(terms.words, terms.coefficients, strict=True):
-        agree = (
-            b for b in groups if all("I" in p or p[0] == p[1] for p in zip(b, word, strict=True))
-        )
-        basis = next(agree, word)
-        wider = "".join(b if b != "I" else w for b, w in zip(basis, word, strict=True))
-        groups[wider] = groups.pop(basis, {}) | groups.get(wider, {}) | {word: size}
-    return {
-        basis: PauliSum(tuple(own), tuple(own.values()), terms.constant)
-        for basis, own in groups.items()
-    }
+        for group, weights in qubit_wise_parts(terms):
+            share = np.abs(weights).sum() / terms.norm if terms.norm else 1.0
+            worth = partial(_worth, group, weights / share, terms.constant, member.scale)
+            yield _Point(member, group.measurement, worth), share
 
 
 def _worth(
-    group: PauliSum,
-    share: float,
-    wires: Sequence[int],
+    group: PauliGroup,
+    weights: Floats,
+    constant: float,
     scale: tuple[float, float],
     outcomes: Sequence[int],
 ) -> Floats:
-    """constant + the group's terms / share, which has the mean of the whole observable."""
-    masks = [int("".join(str(int(word[at] != "I")) for at in wires), 2) for word in group.words]
-    signs = [[(-1) ** (each & mask).bit_count() for mask in masks] for each in outcomes]
-    values = group.constant + np.array(signs) @ group.coefficients / share
+    values = constant + group.values(outcomes) @ weights
     return np.asarray((values - scale[0]) / (scale[1] - scale[0]))

@@ -20,6 +20,7 @@ from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.bands import table_of
 from qlearn.base.errors import InputError
+from qlearn.base.foreign import is_a
 from qlearn.base.gradients import is_traced
 from qlearn.base.io.tables import read_text
 from qlearn.base.rewards import PauliSum, RewardTable
@@ -106,10 +107,10 @@ class Oracle:
             # Inside a QNode, it is not also a gate of the circuit.
             qml.QueuingManager.remove(reward)
         terms, named = observables.read_observable(reward) or (None, [])
-        stated = None if wires is None else _distinct_wires(wires)
+        stated = None if wires is None else checks.distinct_wires(wires)
         if names := recording.named_bits:
             flag = names.get(flag, flag) if isinstance(flag, str) else flag
-            stated = stated and _distinct_wires([names.get(wire, wire) for wire in stated])
+            stated = stated and checks.distinct_wires([names.get(wire, wire) for wire in stated])
             named = [names.get(wire, wire) for wire in named]
             terms = terms and _on_named_bits(terms, names)
         is_classical = dynamic.is_bit if recording.is_dynamic else lambda _: False
@@ -432,7 +433,7 @@ class _DrawnOracle(Oracle):
 
 def as_program(circuit: Any) -> Program | None:
     """None unless it comes from Qiskit, which is not imported to find that out."""
-    if any(kind.__name__ == "QuantumCircuit" for kind in type(circuit).__mro__):
+    if is_a(circuit, "QuantumCircuit"):
         return program_of(circuit)
     return circuit if isinstance(circuit, Program) else None
 
@@ -485,7 +486,7 @@ def _on_named_bits(terms: Any, names: dict[str, Any]) -> Any:
         return terms
     _check_diagonal(terms)
     labels = {wire: names.get(wire, wire) for wire in terms.wires}
-    _distinct_wires(labels.values())
+    checks.distinct_wires(labels.values())
     return terms.map_wires(labels)
 
 
@@ -515,13 +516,6 @@ def _noisy_device(devices: list[Any]) -> Any:
             "with device=."
         )
     return noisy[0] if noisy else None
-
-
-def _distinct_wires(wires: Any) -> list[Any]:
-    labels = list(wires) if isinstance(wires, Iterable) and not isinstance(wires, str) else [wires]
-    if not labels or len(set(labels)) < len(labels):
-        raise InputError(f"wires must name each wire once, and at least one, not {labels}.")
-    return labels
 
 
 def _with_added(labels: list[Any], added: int) -> qml.wires.Wires:

@@ -20,6 +20,7 @@ from qlearn.base.angles import Floats
 from qlearn.base.bands import Band, InBand
 from qlearn.base.measurements import Amplified, Counts, Measurement
 from qlearn.base.rewards import PauliSum, Rotated
+from qlearn.base.sorted_insertion import qubit_wise_parts
 from qlearn.circuits.block_encoding import added_gates
 from qlearn.circuits.original import Original
 
@@ -145,29 +146,19 @@ class EncodedArm(RewardArm):
 
     def _mean(self, simulator: Simulator) -> float:
         if self.why_irreversible:
-            terms = zip(self._terms.words, self._terms.coefficients, strict=True)
-            means = (size * self._word_mean(word, simulator) for word, size in terms)
-            return self._terms.constant + sum(means)
+            mean = self._terms.constant
+            for group, weights in qubit_wise_parts(self._terms):
+                law = self.reading_law(group.measurement, simulator)
+                mean += float(law @ group.values(range(len(law))) @ weights)
+            return mean
         state = self.states.vector(self.oracle.state, self.oracle.plain, simulator)
         return expectation(state, self._terms)
-
-    def _word_mean(self, word: str, simulator: Simulator) -> float:
-        law = self.reading_law(basis_of(word), simulator)
-        return float(law @ (1.0 - 2.0 * (np.bitwise_count(np.arange(len(law))) & 1)))
 
     def _written_reward(self) -> bytes:
         terms = self._terms
         # Adding zero turns −0.0 into 0.0.
         numbers = np.array([*terms.coefficients, terms.constant, *self.scale]) + 0.0
         return repr((terms.words, [f"{number:.10e}" for number in numbers])).encode()
-
-
-def basis_of(word: str) -> Rotated:
-    """Reads each wire of a Pauli word along its letter."""
-    # S³ = S†, and H S† turns Y into Z.
-    turns = {"X": "H", "Y": "SSSH"}
-    gates = [(name, (at,)) for at, axis in enumerate(word) for name in turns.get(axis, "")]
-    return Rotated(tuple(gates), tuple(at for at, axis in enumerate(word) if axis != "I"))
 
 
 @qml.QueuingManager.stop_recording()

@@ -13,7 +13,7 @@ import numpy as np
 from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.measurements import Counts
+from qlearn.base.measurements import Counts, tallied
 
 #: Rounding to 2¹² levels adds a variance of at most 1.5e-8, far below the finest ε, 1e-6.
 GRID_BITS = 12
@@ -27,9 +27,7 @@ class Sampler:
     def __init__(self, function: Callable[..., Any], reward_range: Any, name: str | None) -> None:
         if not callable(function):
             raise InputError(f"A sampler is a function(shots, rng), not {function!r:.60}.")
-        if np.shape(reward_range) != (2,):
-            raise InputError(f"reward_range must be (lowest, highest), not {reward_range!r}.")
-        low, high = (checks.number("reward_range", end) for end in reward_range)
+        low, high = checks.ends("reward_range", reward_range)
         if low >= high:
             raise InputError(f"reward_range is {reward_range!r}. Give the lowest value first.")
         self.function, self.reward_range, self.name = function, (low, high), name
@@ -53,7 +51,7 @@ class Sampler:
                 f"{high:g}). The guarantee needs a range that holds every possible value."
             )
         below, above = np.divmod(shares.clip(0, 1) * (2**self.bits - 1), 1)
-        return counts_of(np.bincount((below + (rng.random(len(below)) < above)).astype(int)))
+        return tallied(np.bincount((below + (rng.random(len(below)) < above)).astype(int)))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -87,11 +85,6 @@ class Mixture:
 
     def __str__(self) -> str:
         return f"a mixture of {len(self.members):,} circuits"
-
-
-def counts_of(tallies: Any) -> Counts:
-    seen = np.flatnonzero(tallies)
-    return dict(zip(seen.tolist(), tallies[seen].tolist(), strict=True))
 
 
 def _checked_weights(weights: Any, count: int) -> Floats:

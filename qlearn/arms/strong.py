@@ -80,12 +80,8 @@ def _separate_arms(source: Any, has_options: bool) -> ArmSet:
             "the arm's number: StrongOracle(circuit, index=[0, 1], flag=2)."
         )
     arm_set = as_arm_set(source, is_sampled=False)
+    arm_set.require_inverses("A strong oracle runs its arms", "Pass the oracles as a plain list.")
     for name, member in zip(arm_set.names, arm_set.arms, strict=True):
-        if member.why_irreversible:
-            raise InputError(
-                f"A strong oracle runs its arms backwards, and arm {name!r} has no inverse: "
-                f"{member.why_irreversible}. Pass the oracles as a plain list."
-            )
         if member.device is not None:
             raise InputError(
                 f"A strong oracle is one circuit on one device, and arm {name!r} has a device of "

@@ -11,7 +11,7 @@ from qlearn.backends.arm import Arm
 from qlearn.backends.backend import Backend
 from qlearn.base.angles import Floats
 from qlearn.base.bands import InBand
-from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request, tallied
 from qlearn.base.rewards import Rotated
 
 # From this many circuits on, arrays are faster than scalars. The draws are the same.
@@ -30,16 +30,11 @@ def successes_of(
 
 def counts_from(law: Floats, shots: int, rng: np.random.Generator) -> Counts:
     if 4 * shots >= len(law):
-        return _tallied(rng.multinomial(shots, law))
+        return tallied(rng.multinomial(shots, law))
     # A multinomial draw takes time for each possible outcome, and this for each shot.
     ends = law.cumsum()
     drawn = ends.searchsorted(ends[-1] * rng.random(shots), side="right")
     return dict(Counter(np.sort(drawn).tolist()))
-
-
-def _tallied(counts: Any) -> Counts:
-    seen = np.flatnonzero(counts)
-    return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
 
 
 def is_exact(device: object) -> bool:
@@ -83,7 +78,7 @@ class AnalyticBackend(Backend):
             law = measurement.law(self._band_angle(arm, measurement))
         else:
             law = measurement.law(self._angles[arm])
-        return _tallied(self._rng.multinomial(shots, law / law.sum()))
+        return tallied(self._rng.multinomial(shots, law / law.sum()))
 
     def _band_angle(self, arm: int, shot: InBand) -> float:
         return float(self._arms[arm].band(shot).angle())

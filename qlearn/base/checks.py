@@ -53,6 +53,26 @@ def count(name: str, value: Any, low: int = 1, high: float = math.inf) -> int:
     raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
 
 
+def ends(name: str, value: Any) -> tuple[float, float]:
+    """Two finite numbers, given as (lowest, highest). Their order is left to the caller."""
+    if np.shape(value) != (2,):
+        raise InputError(f"{name} must be (lowest, highest), not {value!r}.")
+    low, high = (number(name, end) for end in value)
+    return low, high
+
+
+def one_or_more(value: Any) -> list[Any]:
+    """A string is one item."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def distinct_wires(wires: Any) -> list[Any]:
+    labels = one_or_more(wires)
+    if not labels or len(set(labels)) < len(labels):
+        raise InputError(f"wires must name each wire once, and at least one, not {labels}.")
+    return labels
+
+
 def choice(name: str, value: Any, options: Iterable[str]) -> str:
     """One of `options`, in any letter case and with `_` for `-`."""
     known = {option.lower().replace("_", "-"): option for option in options}

@@ -5,6 +5,7 @@ cos θ |bad⟩, each law is a known function of θ alone.
 """
 
 import math
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -16,6 +17,16 @@ from qlearn.base.windows import slepian
 
 #: How often each outcome came up. Devices do not keep the order of shots, so there is none.
 Counts = dict[int, int]
+
+
+def tallied(counts: Any) -> Counts:
+    """From an array with the count of each outcome 0, 1, …."""
+    seen = np.flatnonzero(counts)
+    return dict(zip(seen.tolist(), counts[seen].tolist(), strict=True))
+
+
+def added(first: Counts | None, second: Counts) -> Counts:
+    return Counter(first) + Counter(second) if first else second
 
 
 class Measurement(Hashable, Protocol):

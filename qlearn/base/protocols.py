@@ -262,6 +262,32 @@ class Standing:
     assumes: str | None = None
 
 
+def leaders_of(standing: Standing, m: int) -> list[int]:
+    """Its `top`, or the default for that."""
+    order = np.argsort(-standing.values, kind="stable")[:m]
+    return list(map(int, order if standing.top is None else standing.top))
+
+
+def contenders_of(standing: Standing, top: Sequence[int]) -> list[int]:
+    """Its `contenders`, or the default for those. They need not include the `top`."""
+    if standing.contenders is not None:
+        return list(standing.contenders)
+    overlaps = standing.upper >= standing.lower[top].min()
+    return [] if standing.status == "separated" else np.flatnonzero(overlaps).tolist()
+
+
+def tolerance_of(standing: Standing, top: Sequence[int]) -> float:
+    """Its `tolerance`, or the default for that."""
+    if standing.tolerance is not None:
+        return standing.tolerance
+    return max(float(np.delete(standing.upper, top).max() - standing.lower[top].min()), 0.0)
+
+
+def cut_after_top(m: int, values: Floats) -> float:
+    """Midway between the m-th highest of the values and the next."""
+    return float(np.sort(values)[-m - 1 :][:2].mean())
+
+
 class Identifier(Protocol):
     """Yields a standing after each round, the last one with a status.
 

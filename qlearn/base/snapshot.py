@@ -21,6 +21,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from qlearn.base.digests import digest
 from qlearn.base.upgrades import digested_home
 
 _PACKAGE = Path(__file__).parents[1]
@@ -62,7 +63,7 @@ class Snapshot:
         if id(value) not in self._seen:
             self._seen[id(value)] = value, "cycle"
             parts = [type(value).__qualname__, *map(self._digest, self._parts(value))]
-            self._seen[id(value)] = value, hashlib.sha256(repr(parts).encode()).hexdigest()
+            self._seen[id(value)] = value, digest(parts)
         return self._seen[id(value)][1]
 
     def _parts(self, value: Any) -> Any:

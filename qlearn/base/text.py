@@ -39,3 +39,8 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]], left: int 
         return cell + space if place < left else space + cell
 
     return "\n".join("  ".join(starmap(padded, enumerate(row))).rstrip() for row in cells)
+
+
+def listed(names: list[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

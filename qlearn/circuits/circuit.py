@@ -11,6 +11,7 @@ import pennylane as qml
 from numpy.typing import NDArray
 from pennylane.operation import Channel, Operator
 
+from qlearn.base.digests import rounded_bytes
 from qlearn.circuits.dynamic import Branch, Measure, Reset, needs_of, nested
 
 #: A gate on up to this many wires may be handled as a dense matrix.
@@ -35,15 +36,9 @@ class Circuit:
         """What it has besides unitary gates, such as "a reset"."""
         return needs_of(self.gates)
 
-    @qml.QueuingManager.stop_recording()
     def placed(self, wires: Sequence[Any], parameters: Sequence[Any]) -> list[Operator]:
         """The gates on other wires, with other parameters."""
-        labels = dict(enumerate(wires))
-        values = iter(parameters)
-        bind = qml.ops.functions.bind_new_parameters
-        return [
-            bind(gate, [next(values) for _ in gate.data]).map_wires(labels) for gate in self.gates
-        ]
+        return placed(self.gates, wires, parameters)
 
     def is_good(self) -> NDArray[np.bool_]:
         """For each basis state of all the wires, whether it succeeds."""
@@ -73,8 +68,7 @@ class Circuit:
                 digest.update(repr((gate.name, gate.hyperparameters)).encode())
                 arrays = gate.data
             for array in qml.math.unwrap(arrays):
-                # Adding zero turns −0.0 into 0.0.
-                digest.update((np.round(np.asarray(array, dtype=complex), 12) + 0).tobytes())
+                digest.update(rounded_bytes(array))
         return digest.hexdigest()
 
     # PennyLane compares templates by their hyperparameters, and caches them by the text of those.
@@ -86,3 +80,14 @@ class Circuit:
 
     def __repr__(self) -> str:
         return f"Circuit({self.fingerprint[:16]})"
+
+
+@qml.QueuingManager.stop_recording()
+def placed(
+    gates: Sequence[Operator], wires: Sequence[Any], parameters: Sequence[Any]
+) -> list[Operator]:
+    """Gates on wires 0, 1, …, moved to `wires` and given these parameters in turn."""
+    labels, values = dict(enumerate(wires)), iter(parameters)
+    bind = qml.ops.functions.bind_new_parameters
+    bound = (bind(gate, [next(values) for _ in gate.data]) if gate.data else gate for gate in gates)
+    return [gate.map_wires(labels) for gate in bound]

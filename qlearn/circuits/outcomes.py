@@ -15,7 +15,7 @@ MAX_REWARD_WIRES = 16
 
 def good_outcomes(good: Any, wires: Sequence[Any]) -> tuple[int, ...]:
     """Bit strings or rows of bits as integers, the first wire most significant."""
-    outcomes = list(good) if isinstance(good, Iterable) and not isinstance(good, str) else [good]
+    outcomes = checks.one_or_more(good)
     if not outcomes:
         raise InputError("good is empty. List at least one outcome that counts as success.")
     return tuple(sorted({_outcome(outcome, wires) for outcome in outcomes}))
@@ -23,7 +23,7 @@ def good_outcomes(good: Any, wires: Sequence[Any]) -> tuple[int, ...]:
 
 def bit_strings(good: Any) -> list[str]:
     """The outcomes, checked to be as long as the first."""
-    listed = list(good) if isinstance(good, Iterable) and not isinstance(good, str) else [good]
+    listed = checks.one_or_more(good)
     rows = ["".join(map(str, row)).strip() if isinstance(row, Iterable) else row for row in listed]
     length = len(rows[0]) if rows and isinstance(rows[0], str) else 0
     return [f"{outcome:0{length}b}" for outcome in good_outcomes(rows, range(length))]
@@ -59,9 +59,7 @@ def range_of(rewards: Floats, given: Any) -> tuple[float, float]:
     low, high = float(rewards.min()), float(rewards.max())
     if given is None:
         return low, high if high > low else low + 1
-    if np.shape(given) != (2,):
-        raise InputError(f"reward_range must be (lowest, highest), not {given!r}.")
-    floor, ceiling = (checks.number("reward_range", end) for end in given)
+    floor, ceiling = checks.ends("reward_range", given)
     slack = 1e-12 * (ceiling - floor)
     if not floor < ceiling or low < floor - slack or high > ceiling + slack:
         raise InputError(

@@ -119,10 +119,9 @@ class Numbering:
         return places
 
     def _of_wires(self, wires: Any, flag: int | None) -> list[Reading]:
-        listed = wires if isinstance(wires, Iterable) and not isinstance(wires, str) else [wires]
+        listed = checks.one_or_more(wires)
         places = [checks.count("A wire", wire, 0, self.width - 1) for wire in listed]
-        if not places or len(set(places)) < len(places):
-            raise InputError(f"wires must name each wire once, and at least one, not {places}.")
+        checks.distinct_wires(places)
         if flag is not None and flag not in places:
             raise InputError(f"The flag {flag} is not among the wires {places}. Leave wires out.")
         places = places if flag is None else [flag]

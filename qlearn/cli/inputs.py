@@ -10,9 +10,10 @@ import numpy as np
 
 from qlearn.base.errors import InputError
 from qlearn.base.io.means_table import read_means
-from qlearn.base.io.tables import is_table, listed, parse_number
+from qlearn.base.io.tables import is_table, parse_number
 from qlearn.base.io.user_code import blamed_on, is_reference, load_object
 from qlearn.base.tariff import Tariff
+from qlearn.base.text import listed
 
 _COINS = (
     "The given means were simulated as coins: the result is about these figures, and is no new "

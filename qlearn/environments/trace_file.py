@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qlearn.base import checks
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
 from qlearn.base.io.tables import (
@@ -94,7 +95,7 @@ def read_costs(
 
 
 def _several(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+    return [] if value is None else checks.one_or_more(value)
 
 
 def _body(table: Table) -> tuple[Table, list[str]]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
-from qlearn.base.io.tables import NOTES, Table, folded, listed
+from qlearn.base.io.tables import NOTES, Table, folded
+from qlearn.base.text import listed
 
 _NUMBERED_PROVIDER = re.compile(r"(provider|server|node|host|arm|backend|device)( ?(id|no))?")
 # Rows that fill this share of the grid of times and providers were taken at common times.

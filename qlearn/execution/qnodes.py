@@ -18,8 +18,9 @@ from qlearn.backends.backend import Backend, Dispatch, JobRules, PreparedJob, Se
 from qlearn.backends.drivers.driver import Layout, Task, width_of
 from qlearn.backends.drivers.target import Target, counts_of, resolve
 from qlearn.base import checks
+from qlearn.base.digests import rounded_bytes
 from qlearn.base.errors import InputError, OutOfBudgetError
-from qlearn.base.measurements import Counts, Request, stored_form
+from qlearn.base.measurements import Counts, Request, stored_form, tallied
 from qlearn.base.tariff import amount
 from qlearn.execution.allowance import Allowance, Funds
 from qlearn.execution.billing import Billing
@@ -278,8 +279,7 @@ class _Shot:
         for gate in tape.operations:
             digest.update(repr((gate.name, gate.wires.labels, gate.hyperparameters)).encode())
             for array in qml.math.unwrap(gate.data):
-                # Adding zero turns −0.0 into 0.0.
-                digest.update((np.round(np.asarray(array, dtype=complex), 12) + 0).tobytes())
+                digest.update(rounded_bytes(array))
         qubits = list(layout) if all(type(wire) is int for wire in layout) else []
         where = {"wires": int(width_of(tape)), "qubits": qubits}
         return {"kind": "Tape", "digest": digest.hexdigest()[:32], **where}
@@ -383,9 +383,7 @@ def _counted(job: SentJob, circuits: Sequence[Request]) -> SentJob[Counts]:
     def counts(result: Any, shots: int) -> Counts:
         if isinstance(result, dict):
             return counts_of(result)
-        numbers = np.rint(np.asarray(result, dtype=float) * shots).astype(int)
-        seen = np.flatnonzero(numbers)
-        return dict(zip(seen.tolist(), numbers[seen].tolist(), strict=True))
+        return tallied(np.rint(np.asarray(result, dtype=float) * shots).astype(int))
 
     def results() -> list[Counts]:
         pairs = zip(job.results(), circuits, strict=True)

@@ -1,6 +1,5 @@
 """Opens a run: its random numbers, which journal it keeps, and what tells it from any other."""
 
-import hashlib
 import json
 import logging
 import zlib
@@ -16,6 +15,7 @@ import numpy as np
 
 from qlearn.backends.backend import Backend
 from qlearn.base import checks
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError
 from qlearn.base.io.logs import to_json
 from qlearn.base.text import printable
@@ -275,7 +275,3 @@ def tag_of(journal: JournalState) -> str:
     """The name under which a provider lists the jobs of this journal's run."""
     header = journal.steps[0].header
     return "qlearn-" + digest((header["entropy"], header["run"].get("oracles")))[:12]
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()

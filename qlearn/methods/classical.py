@@ -5,7 +5,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from scipy.special import betaincinv
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import TooManyShotsError
-from qlearn.base.measurements import Amplified, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, Counts, Measurement, Request, added
 from qlearn.base.protocols import Arms, Interval, Job, Standing
 from qlearn.base.rewards import PauliSum, Rewards
 from qlearn.methods.horizon import BLOCKS, HorizonInterval, Stratum, normal_information
@@ -127,8 +127,7 @@ class PlainEstimate(Method):
     def tell(self, job: Job) -> None:
         by_arm: dict[int, dict[Measurement, Counts]] = defaultdict(dict)
         for (arm, measurement, _), counts in zip(job.requests, job.counts, strict=True):
-            earlier = by_arm[arm].get(measurement)
-            by_arm[arm][measurement] = Counter(earlier) + Counter(counts) if earlier else counts
+            by_arm[arm][measurement] = added(by_arm[arm].get(measurement), counts)
         # Like all that sets the horizon, this does not depend on the job's outcomes.
         left = self._left_and_fee()[0] if self._open else 0.0
         for arm, counts_by_circuit in by_arm.items():
@@ -146,7 +145,7 @@ class PlainEstimate(Method):
         """For each open arm, in shots: what the limits leave for one more job, and its fee."""
         allocation, prices = self._allocation(dict.fromkeys(self._open, 1.0)), self._prices
         if rate := float(prices.shot[allocation.arms] @ allocation.shares):
-            fee = max(prices.fee(allocation.arms), prices.least_job.max()) / rate
+            fee = prices.least_fee(allocation.arms) / rate
             left = allocation.most_shots(self._arms, prices)
         else:
             fee, left = self._arms.max_shots / 2, self._arms.remaining

@@ -11,6 +11,7 @@ import numpy as np
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Request
 from qlearn.base.protocols import Arms, Job, Standing
+from qlearn.base.sorted_insertion import disjoint_weights
 from qlearn.methods.loop import Method
 from qlearn.methods.paired.allocation import GroupShots
 from qlearn.methods.paired.grouping import terms_of
@@ -97,11 +98,7 @@ class CurveFit(Method):
         self._arms, self._curve, self._prices = arms, curve, PriceList.of(arms)
         self._aim = aim
         _, coefficients, self._groups, *_ = terms_of(arms.rewards.of([0]))
-        # Each term counts in the first group that measures it.
-        left, self._weights = coefficients.summed, []
-        for group in self._groups:
-            self._weights.append(left[group.terms])
-            left[group.terms] = 0.0
+        self._weights = disjoint_weights([each.terms for each in self._groups], coefficients.summed)
         self._places = {group.measurement: place for place, group in enumerate(self._groups)}
         # For each node and group: the shots, and the sums of their values and of their squares.
         self._shots, self._sums, self._squares = np.zeros((3, len(arms), len(self._groups)))

@@ -99,16 +99,15 @@ class HybridRace(Method):
         return not self._plain.decision.status and self._rest(request).reads(request)
 
     def tell(self, job: Job) -> None:
-        plain = [at for at, each in enumerate(job.requests) if self._plain.reads(each)]
-        if not plain:
+        plain = _read_by(self._plain, job)
+        if not plain.requests:
             self._rest(job.requests[0]).tell(job)
             self._has_handed_over = True
             return
-        requests = [job.requests[at] for at in plain]
-        self._plain.tell(Job(requests, [job.counts[at] for at in plain], job.parts))
+        self._plain.tell(plain)
         self._runs.add(job)
         self._amplified = None
-        self._plain_queries += sum(each.queries for each in requests)
+        self._plain_queries += sum(each.queries for each in plain.requests)
 
     def standing(self) -> Standing:
         return (self._amplified or self._plain).standing()
@@ -153,6 +152,11 @@ class HybridRace(Method):
         return self._amplified
 
 
+def _read_by(route: Method, job: Job) -> Job:
+    own = [at for at, each in enumerate(job.requests) if route.reads(each)]
+    return Job([job.requests[at] for at in own], [job.counts[at] for at in own], job.parts)
+
+
 def _plain_job(
     arms: Arms,
     model: ValueModel,
@@ -178,7 +182,7 @@ def _plain_job(
     least, chosen = quantum(order), None
     if np.isinf(decision.variances).any():
         _, allocation, need = plain(order)
-        if least < _FEES * max(prices.fee(allocation.arms), prices.least_job.max()):
+        if least < _FEES * prices.least_fee(allocation.arms):
             return []
         whole = prices.price(allocation.requests(need, prices))
         if whole < least:
@@ -296,8 +300,8 @@ class HybridTest(ThresholdTest):
 
     def tell(self, job: Job) -> None:
         for route in self._plain, self._amplified:
-            if own := [at for at, each in enumerate(job.requests) if route.reads(each)]:
-                route.tell(Job([job.requests[at] for at in own], [job.counts[at] for at in own]))
+            if (own := _read_by(route, job)).requests:
+                route.tell(own)
         (lower, upper), other = self._plain.bounds, self._amplified.bounds
         self.bounds = np.sort([np.maximum(lower, other[0]), np.minimum(upper, other[1])], axis=0)
 

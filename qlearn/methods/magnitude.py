@@ -6,7 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from qlearn.base.angles import Floats
-from qlearn.base.protocols import Arms, Goal, Identifier, Standing
+from qlearn.base.protocols import (
+    Arms,
+    Goal,
+    Identifier,
+    Standing,
+    contenders_of,
+    leaders_of,
+    tolerance_of,
+)
 from qlearn.base.views import ArmsView
 
 
@@ -45,17 +53,7 @@ def folded(standing: Standing, m: int) -> Standing:
         return list(dict.fromkeys(int(entrant) % count for entrant in entrants))
 
     order = np.argsort(-standing.values, kind="stable")
-    top = list(order[:m] if standing.top is None else standing.top)
-    floor, tolerance = standing.lower[top].min(), standing.tolerance
-    if tolerance is None:
-        tolerance = max(float(np.delete(standing.upper, top).max() - floor), 0.0)
-    rivals = standing.contenders
-    if rivals is None:
-        rivals = (
-            []
-            if standing.status == "separated"
-            else np.flatnonzero(standing.upper >= floor).tolist()
-        )
+    top = leaders_of(standing, m)
     return replace(
         standing,
         values=values.clip(lower, upper),
@@ -63,7 +61,7 @@ def folded(standing: Standing, m: int) -> Standing:
         upper=upper,
         # An arm is chosen with both signs only if it and all that are left are about zero.
         top=arms_of([*top, *order])[:m],
-        contenders=arms_of([*top, *rivals]),
-        tolerance=tolerance,
+        contenders=arms_of([*top, *contenders_of(standing, top)]),
+        tolerance=tolerance_of(standing, top),
         log_e=None if standing.log_e is None else standing.log_e.reshape(2, -1).min(axis=0),
     )

@@ -8,12 +8,13 @@ import pennylane as qml
 
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import amplification, checks
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError, OutOfBudgetError
 from qlearn.base.results import Result
 from qlearn.circuits.tensors import Tensor, plain, real
 from qlearn.execution.allowance import Funds, TariffLike, for_cost
 from qlearn.execution.qnodes import QNodeRunner
-from qlearn.execution.runs import JournalPath, digest
+from qlearn.execution.runs import JournalPath
 from qlearn.phase.circuits import measured_ratio, qnode_on
 from qlearn.templates.amplified_choice import as_law
 

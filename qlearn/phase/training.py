@@ -12,6 +12,7 @@ from qlearn.base import checks
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.errors import InputError
 from qlearn.base.results import Result
+from qlearn.base.text import counted
 from qlearn.circuits.tensors import Tensor, plain, real
 from qlearn.execution.allowance import Funds, TariffLike, for_cost
 from qlearn.execution.runs import JournalPath
@@ -83,7 +84,7 @@ class LearnedSchedule(Result):
         baseline = "the best ideal schedule" if self.device else "the fixed-point schedule"
         error = f" (standard error {self.standard_error:.2g})" * (self.standard_error > 0)
         lines = [
-            f"{steps} step{'s' * (steps != 1)} for p from {low:.3g} to {high:.3g}: the "
+            f"{counted(steps, 'step')} for p from {low:.3g} to {high:.3g}: the "
             f"{self.objective} probability of failure is {self.failure:.3g},",
             f"against {self.baseline_failure:.3g} for {baseline}{error}.",
         ]

@@ -17,10 +17,11 @@ from qlearn.arms.oracle import Oracle
 from qlearn.backends.drivers import DeviceLike
 from qlearn.base import checks
 from qlearn.base.angles import Floats
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError, OutOfBudgetError
 from qlearn.execution.allowance import Funds
 from qlearn.execution.ledger import Spending
-from qlearn.execution.runs import JournalPath, digest
+from qlearn.execution.runs import JournalPath
 from qlearn.phase.descent import Model, Objective, failure_and_slopes
 from qlearn.phase.oracle_circuits import success_qnode
 

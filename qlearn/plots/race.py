@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qlearn.base.angles import Floats
-from qlearn.base.text import arm_label
+from qlearn.base.text import arm_label, counted
 from qlearn.plots import style
 from qlearn.plots.labels import legible, plain, short
 from qlearn.questions.ranking import merit
@@ -112,7 +112,7 @@ def _spent(result: Identification) -> str:
     if result.cost is None:
         return "queries, all arms together"
     unit = f" in {plain(result.unit)}" if result.unit else ""
-    return f"cost{unit}, over {result.jobs:,} job{'s' * (result.jobs != 1)}"
+    return f"cost{unit}, over {counted(result.jobs, 'job')}"
 
 
 def _title(result: Identification) -> str:

@@ -125,6 +125,14 @@ class BaseLearner(ABC):
     def filled(self, value: float = 0.0) -> Vector:
         return self.xp.vector(np.full((self.trials, self.arms), value))
 
+    def on_least(self, scores: Vector, uniform: float = 0.0) -> Vector:
+        """A `uniform` share for all arms together, and the rest for those of least score."""
+        xp = self.xp
+        least, each = xp.least(scores), uniform / self.arms
+        ties = xp.each(lambda score: score == least, scores)
+        share = (1 - uniform) / xp.total(ties)
+        return xp.each(lambda is_least: is_least * share + each, ties)
+
     def spending(self) -> dict[str, Any]:
         """What its circuits have used, as the fields of a result."""
         if self.runner is None:

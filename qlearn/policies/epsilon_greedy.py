@@ -22,14 +22,6 @@ class AveragesLearner(BaseLearner):
         """Each arm's mean loss. An arm with no loss yet has 0, so it is tried."""
         return self.xp.each(lambda loss, n: loss / (n + (n == 0)), self.losses, self.told)
 
-    def on_least(self, scores: Vector, uniform: float = 0.0) -> Vector:
-        """A `uniform` share for all arms together, and the rest for those of least score."""
-        xp = self.xp
-        least, each = xp.least(scores), uniform / self.arms
-        ties = xp.each(lambda score: score == least, scores)
-        share = (1 - uniform) / xp.total(ties)
-        return xp.each(lambda is_least: is_least * share + each, ties)
-
     def update(self, at: Index, loss: Number, law: Vector, *notes: Any) -> None:
         self.losses[at] += loss
         self.told[at] += 1

@@ -47,10 +47,7 @@ class PeakEWMAAllLearner(BaseLearner):
         return xp.each(cost, self.peaks, self.stamps, self.in_flight)
 
     def law(self) -> Vector:
-        xp, costs = self.xp, self.costs()
-        least = xp.least(costs)
-        ties = xp.each(lambda cost: cost == least, costs)
-        return xp.divide(ties, xp.total(ties))
+        return self.on_least(self.costs())
 
     def drawn(self, law: Vector, at: Index) -> tuple[Any, ...]:
         self.in_flight[at] += 1

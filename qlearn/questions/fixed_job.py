@@ -7,7 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.measurements import Request
-from qlearn.base.protocols import Arms, Cutoff, Goal, Tolerance
+from qlearn.base.protocols import Arms, Cutoff, Goal, Tolerance, cut_after_top
 from qlearn.methods.paired.sizing import PriceList
 from qlearn.methods.paired.values import ValueModel
 from qlearn.questions.simulated_run import plain_runs
@@ -63,7 +63,7 @@ class FixedJob:
         """See `shots_to_certify`."""
         if self._model:
             # A reward's variance does not follow from its mean, so only the gaps count.
-            means = np.clip(means - np.sort(means)[-goal.m - 1 :][:2].mean() + 0.5, 0, 1)
+            means = np.clip(means - cut_after_top(goal.m, means) + 0.5, 0, 1)
         return self.as_precise_as(shots_to_certify(means, goal.m, goal.delta, goal.tolerance))
 
     def to_place(self, mean: float, cutoff: Cutoff) -> list[Request]:

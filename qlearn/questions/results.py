@@ -11,7 +11,7 @@ from qlearn.base.angles import Floats
 from qlearn.base.protocols import Status
 from qlearn.base.results import Result
 from qlearn.base.tariff import amount
-from qlearn.base.text import arm_label, counted, printable, table
+from qlearn.base.text import arm_label, counted, listed, printable, table
 from qlearn.questions.ranking import Rank, merit, superlative
 
 if TYPE_CHECKING:
@@ -351,8 +351,7 @@ def confidence(delta: float) -> str:
 
 
 def listed_arms(names: tuple[Hashable, ...]) -> str:
-    shown = [arm_label(name) for name in names[:10]]
-    return ", ".join(shown) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+    return listed(list(map(arm_label, names)), 10)
 
 
 def _layouts(qubits: dict[Hashable, tuple[Hashable, ...]]) -> str:

@@ -11,7 +11,17 @@ import numpy as np
 from qlearn.arms.arm_set import ArmSet
 from qlearn.base import checks
 from qlearn.base.errors import InputError, OutOfBudgetError, QlearnError
-from qlearn.base.protocols import Arms, Estimator, Goal, Identifier, Standing, Tolerance
+from qlearn.base.protocols import (
+    Arms,
+    Estimator,
+    Goal,
+    Identifier,
+    Standing,
+    Tolerance,
+    contenders_of,
+    tolerance_of,
+)
+from qlearn.base.text import counted
 from qlearn.methods import loop
 from qlearn.methods.magnitude import by_magnitude
 from qlearn.methods.registry import ESTIMATORS, IDENTIFIERS, NamedMethod
@@ -133,7 +143,7 @@ def checked_goal(
     count = len(arm_set.names)
     if checks.count("m", m) >= count:
         raise InputError(
-            f"Choosing {m} of {count} arm{'s' * (count > 1)} leaves nothing to decide. "
+            f"Choosing {m} of {counted(count, 'arm')} leaves nothing to decide. "
             "Give more arms than are chosen, or use estimate for a single one."
         )
     if tolerance is None:
@@ -157,17 +167,10 @@ def conclusion(
 
     everyone = range(len(arm_set.names))
     top = ranked(everyone)[: goal.m] if standing.top is None else ranked(standing.top)
-    floor = standing.lower[top].min()
-    rivals = standing.contenders
-    if rivals is None:
-        rivals = [] if status == "separated" else np.flatnonzero(standing.upper >= floor).tolist()
-
     tolerance = 0.0 if status == "separated" else None
     if status == "within-tolerance":
         is_fixed = type(goal.tolerance) is Tolerance and not goal.tolerance.in_angle
-        met = goal.tolerance.size if is_fixed else standing.tolerance
-        if met is None:
-            met = np.delete(standing.upper, top).max() - floor
+        met = goal.tolerance.size if is_fixed else tolerance_of(standing, top)
         tolerance = arm_set.span * max(float(met), 0.0)
 
     last = history[-1]
@@ -177,7 +180,7 @@ def conclusion(
         "arm": arm_set.names[top[0]],
         "arms": names(top),
         "status": status,
-        "contenders": names(top + ranked(rivals)),
+        "contenders": names(top + ranked(contenders_of(standing, top))),
         "tolerance": tolerance,
         "delta": goal.delta,
         "estimates": dict(zip(arm_set.names, last.values.tolist(), strict=True)),

@@ -17,6 +17,7 @@ from qlearn.backends.backend import Backend
 from qlearn.backends.drawing import DrawingBackend, DrawnArm
 from qlearn.base import checks
 from qlearn.base.angles import Floats, mean_of
+from qlearn.base.digests import digest
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Amplified, Measurement
 from qlearn.base.progress import Reporter, reporting
@@ -28,7 +29,7 @@ from qlearn.execution.billing import Billing
 from qlearn.execution.executor import Executor
 from qlearn.execution.ledger import Ledger
 from qlearn.execution.replay import Replay
-from qlearn.execution.runs import OpenRun, digest, open_run
+from qlearn.execution.runs import OpenRun, open_run
 from qlearn.methods.paired.grouping import measured_mean
 from qlearn.methods.registry import ASSUMPTIONS, NamedMethod
 from qlearn.questions.options import Options
@@ -83,12 +84,9 @@ class Setup:
             # A sampler may be a laboratory.
             levels += ["any"] * (not all(arm.is_known for arm in self.arms))
             self.noise = max(levels, key=NOISE_LEVELS.index, default="none")
-        for name, arm in zip(arm_set.names, self.arms if options.mitigate else (), strict=False):
-            if arm.why_irreversible:
-                raise InputError(
-                    f"mitigate runs an arm backwards, and arm {name!r} has no inverse: "
-                    f"{arm.why_irreversible}. Leave it out, to find the mean with the noise."
-                )
+        if options.mitigate:
+            remedy = "Leave it out, to find the mean with the noise."
+            arm_set.require_inverses("mitigate runs an arm", remedy)
         if options.mitigate and self.noise == "any":
             if self._noise_is_given:
                 raise InputError(

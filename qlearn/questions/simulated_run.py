@@ -12,7 +12,7 @@ from qlearn.backends.backend import JobRules
 from qlearn.base.angles import Floats, angle_of, mean_of
 from qlearn.base.bands import InBand
 from qlearn.base.errors import OutOfBudgetError
-from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request
+from qlearn.base.measurements import Amplified, AtPoint, Counts, Measurement, Request, tallied
 from qlearn.base.protocols import Arms
 from qlearn.base.rewards import PauliSum, Rewards, RewardTable, Rotated
 from qlearn.base.views import ArmsView
@@ -133,8 +133,7 @@ class _ClosedForms(AnalyticBackend):
             return {0: shots}
         bits = len(measurement.wires)
         if 2**bits <= shots:
-            counts = self._rng.multinomial(shots, np.full(2**bits, 0.5**bits))
-            return {outcome: count for outcome, count in enumerate(counts.tolist()) if count}
+            return tallied(self._rng.multinomial(shots, np.full(2**bits, 0.5**bits)))
         # Python's integers hold a reading of any width.
         size = -(-bits // 8)
         drawn = self._rng.bytes(size * shots)

@@ -11,7 +11,7 @@ from pennylane.ops.functions import bind_new_parameters
 from pennylane.wires import Wires, WiresLike
 
 from qlearn.base.errors import InputError
-from qlearn.circuits.circuit import Circuit
+from qlearn.circuits.circuit import Circuit, placed
 from qlearn.circuits.tensors import Tensor
 from qlearn.templates.blocks import Gates, GroverGates
 from qlearn.templates.template import Template
@@ -39,14 +39,13 @@ class Skeleton:
     @classmethod
     @qml.QueuingManager.stop_recording()
     def of(cls, circuit: Circuit) -> "Skeleton":
-        gates = tuple(_bound(gate, _zeros(gate)) for gate in circuit.gates)
+        gates = tuple(
+            bind_new_parameters(gate, _zeros(gate)) if gate.data else gate for gate in circuit.gates
+        )
         return cls(gates, circuit.width, circuit.measured, circuit.good)
 
     def filled(self, parameters: Sequence[Tensor], wires: Wires) -> GroverGates:
-        labels, values = dict(enumerate(wires)), iter(parameters)
-        gates = [
-            _bound(gate, [next(values) for _ in gate.data]).map_wires(labels) for gate in self.gates
-        ]
+        gates = placed(self.gates, wires, parameters)
         return GroverGates(gates, wires, [wires[place] for place in self.measured], self.good)
 
     def __repr__(self) -> str:
@@ -57,10 +56,6 @@ class Skeleton:
 def _zeros(gate: Operator) -> list[np.ndarray]:
     shapes = zip(map(qml.math.shape, gate.data), gate.ndim_params, strict=True)
     return [np.zeros(shape[len(shape) - ndim :]) for shape, ndim in shapes]
-
-
-def _bound(gate: Operator, parameters: list[Tensor]) -> Operator:
-    return bind_new_parameters(gate, parameters) if parameters else gate
 
 
 class AroundOracle(Template):

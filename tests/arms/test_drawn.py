@@ -180,6 +180,12 @@ class TestMixture:
             assert abs(values.mean() - mean) < 4.5 * values.std() / shots**0.5
             assert fits(coins, np.array([high - mean, mean - low]) / (high - low))
 
+    def test_a_point_whose_terms_cancel_keeps_its_weight(self):
+        rewards = qml.X(0) - qml.X(0) + 0.5 * qml.I(0), qml.X(0) + qml.Z(0)
+        oracle = Oracle.mixture([Oracle(qml.RY(0.7, 0), reward=each) for each in rewards])
+        found = qlearn.estimate(oracle, 0.05, delta=1e-6, device="exact", seed=0)
+        assert found.value == pytest.approx((0.5 + np.sin(0.7) + np.cos(0.7)) / 2, abs=0.05)
+
     def test_each_point_runs_on_the_wires_that_it_names(self):
         noise = qml.NoiseModel({qml.noise.wires_in([2]): qml.noise.partial_wires(qml.BitFlip, 1.0)})
         device = qml.add_noise(qml.device("default.mixed", wires=3), noise)

@@ -23,11 +23,11 @@ from support import setup_of
 
 import qlearn
 from qlearn.backends.simulator import reading_law
+from qlearn.base.cliffords import PauliGroup, Words, diagonalising
+from qlearn.base.sorted_insertion import sorted_insertion
 from qlearn.circuits.observables import pauli_sum
 from qlearn.methods import loop, top_two
 from qlearn.methods.classical import PlainEstimate
-from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
-from qlearn.methods.paired.grouping import sorted_insertion
 from qlearn.methods.paired.values import ValueModel
 
 DELTA = 0.05

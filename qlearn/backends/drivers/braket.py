@@ -11,10 +11,11 @@ import numpy as np
 
 from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.drivers.deferring import DeferringDriver
-from qlearn.backends.drivers.driver import Driver, Task, untransformed, width_of
+from qlearn.backends.drivers.driver import Driver, Task, width_of
 from qlearn.backends.drivers.profiles import Profile, find_profile
 from qlearn.backends.drivers.provider import TAG_KEY, ProviderDriver
 from qlearn.backends.drivers.replies import causes, results_of
+from qlearn.backends.drivers.wrappers import untransformed
 from qlearn.base.errors import InputError, JobLostError
 from qlearn.base.tariff import Tariff
 

@@ -7,7 +7,11 @@ import pennylane as qml
 from pennylane.tape import QuantumScript
 
 from qlearn.backends.branches import branching_law
-from qlearn.backends.drivers.driver import Driver, Task, untransformed
+from qlearn.backends.drivers.driver import Driver, Task
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+    is_transformed,
+)
 from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base.errors import TooLargeError
 from qlearn.circuits.dynamic import CHANNEL, MID_CIRCUIT, deferred, is_dynamic, kind_of, needs_of
@@ -24,8 +28,7 @@ class DeferringDriver(Driver):
     def non_unitary(self) -> frozenset[str]:
         """Deferring keeps the law only if the device adds no noise to the gates that it adds."""
         is_noisy = self.ready is not None and (
-            untransformed(self.ready) is not self.ready
-            or any(self.noise_of(getattr(self.ready, "target_device", self.ready)))
+            is_transformed(self.ready) or any(self.noise_of(behind_facade(self.ready)))
         )
         return (frozenset() if is_noisy else MID_CIRCUIT).union([CHANNEL] * self.takes_kraus)
 

@@ -13,6 +13,12 @@ from pennylane.tape import QuantumScript
 from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.drivers import identity
 from qlearn.backends.drivers.profiles import Profile
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+    is_transformed,
+    transform_arguments,
+    untransformed,
+)
 from qlearn.base.channels import Channels
 from qlearn.base.errors import InputError
 from qlearn.base.measurements import Fringe
@@ -189,7 +195,7 @@ class Driver:
     def send(self, compiled: Any, seed: int, dispatch: Dispatch) -> SentJob:
         """One job. Its results are one for each task, as `qml.execute` would give them."""
         device, tapes = compiled
-        with self.prepared(getattr(device, "target_device", device), seed):
+        with self.prepared(behind_facade(device), seed):
             results = qml.execute(tapes, device, diff_method=None, cache=False)
         return SentJob(lambda: results)
 
@@ -201,7 +207,7 @@ class Driver:
     @property
     def is_steady(self) -> bool:
         """Whether a circuit has one law all through a run. A user's transform may change."""
-        return untransformed(self.ready) is self.ready
+        return not is_transformed(self.ready)
 
     def exact(self, task: Task) -> Any:
         """The result of a task without shots, or None if this one can only be sampled."""
@@ -247,7 +253,7 @@ class Driver:
             split, own = len(original.gates), written.measurements
             operations, basis = written.operations[:split], written.operations[split:]
         measured = qml.wires.Wires.all_wires([each.wires for each in tape.measurements])
-        if untransformed(device) is not device:
+        if is_transformed(device):
             # As in a QNode, its noise sees the author's measurement and not the change of basis.
             operations = _transformed(device, operations, own or _readouts(device, measured))
         noisy = gates.with_noise([*operations, *basis], measured, self.profile.channels)
@@ -273,20 +279,10 @@ def on_wires(tape: QuantumScript, wires: dict[Any, Any]) -> QuantumScript:
     return moved
 
 
-def untransformed(device: Any) -> Any:
-    while original := getattr(device, "original_device", None):
-        device = original
-    return device
-
-
 @qml.QueuingManager.stop_recording()
 def _readouts(device: Any, wires: Any) -> list[Any]:
     """The ways to read bits that a transformed device may tell apart."""
-    has_readout_noise = False
-    while original := getattr(device, "original_device", None):
-        given = [*device.targs, *device.tkwargs.values()]
-        has_readout_noise |= any(getattr(each, "meas_map", None) for each in given)
-        device = original
+    has_readout_noise = any(getattr(each, "meas_map", None) for each in transform_arguments(device))
     kinds = (qml.probs, qml.counts, qml.sample) if has_readout_noise else (qml.counts,)
     return [kind(wires=wires) for kind in kinds]
 

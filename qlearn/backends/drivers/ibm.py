@@ -13,6 +13,7 @@ from typing import Any
 from qlearn.backends.backend import Dispatch
 from qlearn.backends.drivers.replies import causes
 from qlearn.base.errors import InputError, JobLostError, JobRefusedError
+from qlearn.base.foreign import is_a
 from qlearn.base.tariff import Tariff
 
 # By IBM's guide "Workload usage", a job takes 2 s + shots × (repetition delay + reset + circuit),
@@ -26,7 +27,7 @@ _ACCOUNT_ERRORS = ("AccountNotFoundError", "InvalidAccountError", "IBMNotAuthori
 
 
 def is_machine(backend: Any) -> bool:
-    return any(kind.__name__ == "IBMBackend" for kind in type(backend).__mro__)
+    return is_a(backend, "IBMBackend")
 
 
 def open_backend(name: object) -> Any:
@@ -199,7 +200,7 @@ def cancel(backend: Any, job_id: str) -> bool:
 def is_credential_error(error: BaseException) -> bool:
     behind = list(causes(error))
     # IBM's SDK blames the token whenever it cannot list the account's instances.
-    if any(kind.__name__ == "ConnectionError" for each in behind for kind in type(each).__mro__):
+    if any(is_a(each, "ConnectionError") for each in behind):
         return False
     return any(
         type(each).__name__ in _ACCOUNT_ERRORS or getattr(each, "status_code", None) == 401

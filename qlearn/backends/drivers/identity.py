@@ -14,6 +14,9 @@ import numpy as np
 import pennylane as qml
 from pennylane.transforms.core import Transform
 
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+)
 from qlearn.base.snapshot import Snapshot
 
 _PROCESS = uuid.uuid4().hex
@@ -65,7 +68,7 @@ def _key(place: tuple[object, str]) -> tuple[int, str]:
 
 def _holdings(device: Any, prefix: str = "") -> Iterator[tuple[str, tuple[object, str], Any]]:
     """Each value's name, the place where it is kept, and the value."""
-    device = getattr(device, "target_device", device)
+    device = behind_facade(device)
     kind = type(device)
     held = {name: (device, value) for name, value in vars(device).items()}
     if original := held.pop("_original_device", None):

@@ -15,7 +15,7 @@ from pydantic import PlainValidator, StrictBool
 from qlearn.base import checks
 from qlearn.base.channels import Channels
 from qlearn.base.errors import InputError, MissingExtraError
-from qlearn.base.io.toml import check, located, read_toml, table_of, validated
+from qlearn.base.io.toml import check, located, read_toml, spelled_like, validated
 from qlearn.base.protocols import NOISE_LEVELS
 from qlearn.base.tariff import Tariff
 
@@ -91,8 +91,8 @@ class Profile:
     install: str = ""
     credentials: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    limits: Annotated[Limits, table_of(Limits)] = Limits()
-    channels: Annotated[Channels, table_of(Channels)] = field(default_factory=Channels)
+    limits: Annotated[Limits, spelled_like(Limits)] = Limits()
+    channels: Annotated[Channels, spelled_like(Channels)] = field(default_factory=Channels)
     tariff: Annotated[Tariff | None, PlainValidator(Tariff.checked)] = None
 
 

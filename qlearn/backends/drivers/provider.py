@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from qlearn.backends.drivers.driver import Driver, Layout, Task, width_of
 from qlearn.backends.drivers.replies import is_client_error
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+    refuse_transforms,
+)
 from qlearn.base.errors import InputError
 from qlearn.circuits.original import Original
 
@@ -36,13 +40,8 @@ class ProviderDriver(Driver):
 
     @cached_property
     def plugin_device(self) -> Any:
-        if hasattr(self.ready, "original_device"):
-            raise InputError(
-                f"A transform of {self.profile.name} would not reach its machine. Apply the "
-                "transform to the circuit, and give the device without it."
-            )
-        device = self.create(1) if self.ready is None else self.ready
-        device = getattr(device, "target_device", device)
+        refuse_transforms(self.ready, self.profile.name, "machine")
+        device = behind_facade(self.create(1) if self.ready is None else self.ready)
         self.check_options(device)
         return device
 

@@ -28,6 +28,10 @@ from qlearn.backends.drivers.profiles import Profile, find_profile
 from qlearn.backends.drivers.qiskit_circuits import Compiler
 from qlearn.backends.drivers.qiskit_simulators import LightCopies, is_simulator
 from qlearn.backends.drivers.replies import is_client_error, results_of
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+    refuse_transforms,
+)
 from qlearn.base.errors import InputError
 from qlearn.base.tariff import Tariff
 from qlearn.circuits.dynamic import CHANNEL, FEED_FORWARD, MEASUREMENT, MID_CIRCUIT, RESET, needs_of
@@ -96,11 +100,7 @@ class QiskitDriver(Driver):
 
     @cached_property
     def _connection(self) -> _Connection:
-        if hasattr(self.ready, "original_device"):
-            raise InputError(
-                f"A transform of {self.profile.name} would not reach its backend. Apply the "
-                "transform to the circuit, and give the device without it."
-            )
+        refuse_transforms(self.ready, self.profile.name, "backend")
         if self.ready is not None:
             return _connection_of(self.ready)
         if self.profile.plugin != _IBM_PLUGIN:
@@ -351,7 +351,7 @@ def _results(tasks: Sequence[Task], all_counts: Iterable[dict[str, int]]) -> lis
 
 
 def _connection_of(device: Any) -> _Connection:
-    device = getattr(device, "target_device", device)
+    device = behind_facade(device)
     if hasattr(device, "run_args"):
         options = {key: value for key, value in device.run_args.items() if key != "memory"}
         compile_backend = device.compile_backend or device.backend

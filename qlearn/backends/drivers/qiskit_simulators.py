@@ -8,10 +8,11 @@ import copy
 from functools import cache
 from typing import Any
 
+from qlearn.base.foreign import is_a
+
 
 def is_simulator(backend: Any) -> bool:
-    local = {"AerBackend", "FakeBackendV2", "GenericBackendV2", "BasicSimulator"}
-    return any(kind.__name__ in local for kind in type(backend).__mro__)
+    return is_a(backend, "AerBackend", "FakeBackendV2", "GenericBackendV2", "BasicSimulator")
 
 
 class LightCopies:

@@ -16,6 +16,13 @@ from qlearn.backends.drivers.ionq import IonQDriver
 from qlearn.backends.drivers.profiles import Profile, outside_driver, read_profile, shipped_paths
 from qlearn.backends.drivers.qiskit import QiskitDriver
 from qlearn.backends.drivers.simulators import SimulatorDriver, TensorDriver
+from qlearn.backends.drivers.wrappers import (
+    behind_facade,
+    transform_arguments,
+    transform_layers,
+    untransformed,
+)
+from qlearn.base.foreign import is_a
 
 _BARE_BACKEND = "qiskit.backend"
 _DRIVERS: dict[str, type[Driver]] = {
@@ -45,8 +52,7 @@ def driver_for(plugin: str) -> type[Driver]:
 
 def is_ready(device: object) -> bool:
     """Whether it is a PennyLane device or a Qiskit backend."""
-    is_backend = any(kind.__name__ == "BackendV2" for kind in type(device).__mro__)
-    return is_backend or isinstance(device, qml.devices.Device)
+    return is_a(device, "BackendV2") or isinstance(device, qml.devices.Device)
 
 
 def is_ideal(device: Any) -> bool:
@@ -58,27 +64,22 @@ def is_ideal(device: Any) -> bool:
 
 def has_noise_functions(device: Any) -> bool:
     """Whether its noise is given by functions, which the digest in its profile cannot see into."""
-    if not (original := getattr(device, "original_device", None)):
-        return False
-    given = [*device.targs, *device.tkwargs.values()]
-    is_hidden = any(isinstance(each, qml.NoiseModel | FunctionType) for each in given)
-    return is_hidden or has_noise_functions(original)
+    arguments = transform_arguments(device)
+    return any(isinstance(each, qml.NoiseModel | FunctionType) for each in arguments)
 
 
 def treats_wires_alike(device: Any) -> bool:
     """Whether it is one of PennyLane's simulators, with no noise but a channel after each gate."""
-    while original := getattr(device, "original_device", None):
-        if device.transform is not qml.noise.insert or has_noise_functions(device):
-            return False
-        device = original
-    return type(device) in (qml.devices.DefaultQubit, qml.devices.DefaultMixed)
+    is_plain = type(untransformed(device)) in (qml.devices.DefaultQubit, qml.devices.DefaultMixed)
+    only_inserts = all(each.transform is qml.noise.insert for each in transform_layers(device))
+    return is_plain and only_inserts and not has_noise_functions(device)
 
 
 def describe(device: Any) -> Profile:
     """A profile that assumes no more than can be seen."""
     is_pennylane = isinstance(device, qml.devices.Device)
     plugin = str(getattr(device, "short_name", device.name)) if is_pennylane else _BARE_BACKEND
-    inner, driver = getattr(device, "target_device", device), driver_for(plugin)
+    inner, driver = behind_facade(device), driver_for(plugin)
     profile, additions = Profile(plugin, plugin), _additions(device, driver)
     if plugin in shipped_paths():
         shipped = read_profile(shipped_paths()[plugin])
@@ -98,6 +99,6 @@ def describe(device: Any) -> Profile:
 
 def _additions(device: Any, driver: type[Driver]) -> list[Any]:
     """The transforms and noise that a device has beyond what its plugin gives it."""
-    if original := getattr(device, "original_device", None):
-        return [device.transform, device.targs, device.tkwargs, *_additions(original, driver)]
-    return [each for each in driver.noise_of(getattr(device, "target_device", device)) if each]
+    layers = transform_layers(device)
+    transforms = [part for each in layers for part in (each.transform, each.targs, each.tkwargs)]
+    return [*transforms, *filter(None, driver.noise_of(behind_facade(untransformed(device))))]

@@ -10,8 +10,12 @@ import pennylane as qml
 from qlearn.backends.backend import Dispatch, SentJob
 from qlearn.backends.branches import branching_law
 from qlearn.backends.drivers import density
-from qlearn.backends.drivers.driver import Driver, Task, untransformed, width_of
+from qlearn.backends.drivers.driver import Driver, Task, width_of
 from qlearn.backends.drivers.profiles import Profile
+from qlearn.backends.drivers.wrappers import (
+    is_transformed,
+    untransformed,
+)
 from qlearn.backends.memory import most_wires, too_wide
 from qlearn.base.channels import Channels
 from qlearn.base.errors import TooLargeError
@@ -49,7 +53,7 @@ class SimulatorDriver(Driver):
     @property
     def non_unitary(self) -> frozenset[str]:
         """What it runs besides unitary gates. A device's transforms would not see into a branch."""
-        kinds = MID_CIRCUIT if untransformed(self.ready) is self.ready else frozenset[str]()
+        kinds = frozenset[str]() if is_transformed(self.ready) else MID_CIRCUIT
         return kinds | {CHANNEL} if self.profile.plugin == "default.mixed" else kinds
 
     def send(self, compiled: Any, seed: int, dispatch: Dispatch) -> SentJob:

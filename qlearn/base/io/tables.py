@@ -17,6 +17,7 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.errors import InputError
+from qlearn.base.text import listed
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 #: The heading of a column, or the name of a row, that sums up the others.
@@ -191,11 +192,6 @@ def is_table(source: object) -> bool:
 def folded(name: str) -> str:
     """A name without what people vary as they type it: letter case, spaces and punctuation."""
     return re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
-
-
-def listed(names: list[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def parse_number(cell: str) -> float | None:

@@ -61,7 +61,7 @@ def _adapter(kind: type) -> pydantic.TypeAdapter:
     return pydantic.TypeAdapter(kind)
 
 
-def table_of(record: type) -> Any:
+def spelled_like(record: type) -> Any:
     """For a field that is a dataclass: its table's keys are spelled as those of `Settings` are."""
     names = [item.name for item in fields(record)]
     return pydantic.BeforeValidator(lambda table: checks.known_keys(table, names))

@@ -9,9 +9,9 @@ from typer import Option
 
 from qlearn.base import checks
 from qlearn.base.errors import InputError
-from qlearn.base.io.tables import listed, parse_number
+from qlearn.base.io.tables import parse_number
 from qlearn.base.progress import reporting
-from qlearn.base.text import table
+from qlearn.base.text import listed, table
 from qlearn.cli import output
 
 _TRACE = "How the trace is read"

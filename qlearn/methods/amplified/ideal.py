@@ -10,13 +10,13 @@ import numpy as np
 
 from qlearn.base.angles import Floats
 from qlearn.base.measurements import Amplified, Counts, Request
-from qlearn.base.protocols import Arms
+from qlearn.base.protocols import Arms, cut_after_top
 from qlearn.methods.amplified.allocation import Allocation
 from qlearn.methods.amplified.depths import CandidateDepths, geometric_depths
 from qlearn.methods.amplified.e_process import EProcess
 from qlearn.methods.amplified.e_values import LogEValues, chunks, cohorts
 from qlearn.methods.amplified.ladders import Need, ladder
-from qlearn.methods.amplified.steps import Cut, cut_after_top, observe_in_steps
+from qlearn.methods.amplified.steps import Cut, observe_in_steps
 from qlearn.methods.pricing import Pricing
 
 # Once depth × the standard error of θ passes this, sin²(nθ) averages to ½ over the posterior.

@@ -10,11 +10,10 @@ import numpy as np
 
 from qlearn.base.angles import RIGHT_ANGLE, mean_of
 from qlearn.base.measurements import Counts, Request
-from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
+from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance, cut_after_top
 from qlearn.methods.amplified.allocation import Allocation, Allocator
 from qlearn.methods.amplified.e_values import LogEValues
 from qlearn.methods.amplified.ideal import IdealModel
-from qlearn.methods.amplified.steps import cut_after_top
 from qlearn.methods.amplified.stopping import StoppingDecision, stopping_rule
 from qlearn.methods.loop import Method
 from qlearn.methods.pricing import Pricing

@@ -24,10 +24,6 @@ _WIDTH_PER_GAP = 1 / 24
 Cut = Callable[[Floats], float]
 
 
-def cut_after_top(m: int, angles: Floats) -> float:
-    return float(np.sort(angles)[-m - 1 :][:2].mean())
-
-
 def observe_in_steps(
     process: EProcess,
     outcomes: Mapping[int, Sequence[tuple[int, int, int]]],

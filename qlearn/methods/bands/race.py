@@ -11,7 +11,7 @@ import numpy as np
 
 from qlearn.base.angles import Indices, angle_of, mean_of
 from qlearn.base.measurements import Counts, Request
-from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance
+from qlearn.base.protocols import Arms, Goal, Job, Standing, Tolerance, cut_after_top
 from qlearn.base.rewards import Rotated
 from qlearn.methods.bands.interval import (
     LEAST_NARROWING,
@@ -113,7 +113,7 @@ def _at_cut(standing: Standing, m: int) -> tuple[float, Indices]:
 
     Of two intervals that overlap from opposite sides, one does.
     """
-    cut = float(np.sort(standing.values)[-m - 1 :][:2].mean())
+    cut = cut_after_top(m, standing.values)
     return cut, np.flatnonzero((standing.lower <= cut) & (cut <= standing.upper))
 
 

@@ -76,7 +76,7 @@ class BudgetedValues(Method):
                 "cannot pay for a shot of each. Raise it."
             )
         jobs = allocation.most_shots(arms, prices) / (_SHOTS_A_CIRCUIT * len(allocation.circuits))
-        if fee := max(prices.fee(allocation.arms), prices.least_job.max()):
+        if fee := prices.least_fee(allocation.arms):
             worth = rounds_worth_paying(arms.remaining_cost / fee, len(arms))
             jobs = min(jobs, worth, _MOST_JOBS / 2)
         return int(np.clip(jobs, 1, _MOST_JOBS))

@@ -1,17 +1,17 @@
 """Terms that one circuit can measure together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from operator import or_, xor
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from qlearn.base.angles import Floats, Indices
+from qlearn.base.cliffords import PauliGroup, Words, diagonalising
 from qlearn.base.errors import TooLargeError
 from qlearn.base.rewards import PauliSum, Rewards, RewardTable, Rotated
-from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
+from qlearn.base.sorted_insertion import rounded, sorted_insertion
 
 #: The most numbers in a table of arms × outcomes, arms × groups or arms × arms.
 MOST_ENTRIES = 30_000_000
@@ -135,11 +135,6 @@ def pauli_terms(observables: Sequence[PauliSum], noisy_gates: bool) -> GroupedTe
     return found
 
 
-def rounded(sizes: Floats) -> Floats:
-    """As shares of the largest, so rounded that a coefficient's last digit changes no circuit."""
-    return np.asarray(sizes / (sizes.max() or 1)).round(9)
-
-
 # Arms on different states most often have one observable.
 @lru_cache(maxsize=4)
 def _first_groups(
@@ -189,37 +184,3 @@ def mixed_cost(groups: Sequence[Group], sizes: Floats) -> float:
         weights = sizes[slots] / np.bincount(slots, shots[owners])[slots]
         shots = shots * np.sqrt(np.bincount(owners, weights**2)) + 1e-18
     return float(shots.sum() ** 2 * len(terms) ** _CIRCUITS_POWER)
-
-
-def sorted_insertion(
-    words: Words, sizes: Floats, qubit_wise: bool
-) -> Iterator[tuple[list[str], float]]:
-    """For each group: the words that settle its basis, and the norm of its new terms' `sizes`.
-
-    A group takes the largest terms that no group has yet. It then takes what else it can measure,
-    so that those terms get its shots for nothing.
-    """
-    # The largest term has the highest bit.
-    order = words.terms[np.argsort(-sizes[words.terms], kind="stable")[::-1]]
-    words, width = Words(words.texts, order), len(words.x)
-    # For each wire and letter, the words whose own letter there anticommutes with it.
-    clashes = [{"X": z, "Y": x ^ z, "Z": x} for x, z in zip(words.x, words.z, strict=True)]
-    free = words.everything
-    while free:
-        # `rest` is the part of each word that the generators so far do not measure.
-        commuting, rest, generators = words.everything, words.x + words.z, []
-        while candidates := commuting & reduce(or_, filter(None, rest), 0):
-            first = (candidates & free or candidates).bit_length() - 1
-            generators.append(words.texts[order[first]])
-            letters = [each for each in enumerate(generators[-1]) if each[1] != "I"]
-            clashing = [clashes[wire][letter] for wire, letter in letters]
-            commuting ^= commuting & reduce(or_ if qubit_wise else xor, clashing)
-            if qubit_wise:
-                for wire, _ in letters:
-                    rest[wire] = rest[width + wire] = 0
-            else:
-                # One step of Gaussian elimination over bits.
-                pivot = next(column for column in rest if column >> first & 1)
-                rest = [column ^ pivot if column >> first & 1 else column for column in rest]
-        yield generators, float(np.linalg.norm(sizes[order[words.members(commuting & free)]]))
-        free ^= free & commuting

@@ -60,6 +60,10 @@ class PriceList:
         """The price of a job without its shots, if it has a circuit for each entry of `arms`."""
         return float(self.job[self._one_for_each_job(arms)].sum() + self.circuit[arms].sum())
 
+    def least_fee(self, arms: Indices) -> float:
+        """`fee`, or the least price of a job if that is more."""
+        return max(self.fee(arms), float(self.least_job.max()))
+
     def circuit_fee(self, arm: int) -> float:
         """The fee of one of the arm's circuits, in its shots."""
         return float(self.circuit[arm] / (self.shot[arm] or math.inf))

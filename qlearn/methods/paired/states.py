@@ -8,18 +8,12 @@ import numpy as np
 import scipy
 
 from qlearn.base.angles import Floats, Indices
+from qlearn.base.cliffords import PauliGroup, Words, diagonalising
 from qlearn.base.measurements import Counts
 from qlearn.base.rewards import Rewards, Rotated
+from qlearn.base.sorted_insertion import rounded, sorted_insertion
 from qlearn.methods.horizon import Stratum
-from qlearn.methods.paired.cliffords import PauliGroup, Words, diagonalising
-from qlearn.methods.paired.grouping import (
-    MOST_ENTRIES,
-    Group,
-    mixed_cost,
-    rounded,
-    sorted_insertion,
-    terms_of,
-)
+from qlearn.methods.paired.grouping import MOST_ENTRIES, Group, mixed_cost, terms_of
 from qlearn.methods.paired.moments import BLOCK, Contrasts, Moments
 from qlearn.methods.paired.splitting import Split
 

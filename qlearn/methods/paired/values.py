@@ -5,7 +5,7 @@ It keeps each arm's estimate and confidence sequence, and turns a job's counts i
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from qlearn.base.angles import Floats, Indices
-from qlearn.base.measurements import Counts, Measurement, Request
+from qlearn.base.measurements import Counts, Measurement, Request, added
 from qlearn.base.protocols import Tolerance
 from qlearn.base.rewards import Rewards, RewardTable
 from qlearn.methods.paired.allocation import Demands, GroupShots
@@ -125,8 +125,7 @@ class ValueModel:
         by_state: dict[int, dict[Measurement, Counts]] = defaultdict(dict)
         for (arm, measurement, _), outcomes in zip(requests, counts, strict=True):
             groups = by_state[int(self._entrants.states[arm])]
-            earlier = groups.get(measurement)
-            groups[measurement] = Counter(earlier) + Counter(outcomes) if earlier else outcomes
+            groups[measurement] = added(groups.get(measurement), outcomes)
 
         observed = Observed({})
         means, shots = np.full(self._count, np.nan), np.zeros(self._count)

@@ -8,7 +8,7 @@ import numpy as np
 
 from qlearn.base.angles import mean_of
 from qlearn.base.errors import TooLargeError
-from qlearn.base.protocols import Arms, Goal, Standing
+from qlearn.base.protocols import Arms, Goal, Standing, contenders_of, leaders_of
 from qlearn.base.views import ArmsView
 from qlearn.methods import loop
 from qlearn.methods.strong.elimination import ThresholdElimination
@@ -78,16 +78,12 @@ def _merged(
     """The race's standing among `which`, as one among all arms."""
     outer.values[which], outer.lower[which] = inner.values, inner.lower
     outer.upper[which] = inner.upper
-    top = list(np.argsort(-inner.values, kind="stable")[:m] if inner.top is None else inner.top)
-    rivals = inner.contenders
-    if rivals is None:
-        overlapping = np.flatnonzero(inner.upper >= inner.lower[top].min()).tolist()
-        rivals = [] if inner.status == "separated" else overlapping
+    top = leaders_of(inner, m)
     return replace(
         outer,
         status=inner.status,
         top=which[top].tolist(),
-        contenders=which[list(rivals)].tolist(),
+        contenders=which[contenders_of(inner, top)].tolist(),
         tolerance=inner.tolerance,
         notes=notes + inner.notes,
     )
