@@ -13,7 +13,7 @@ import qlearn
 from qlearn import InputError, environments
 from qlearn.environments import Fog, Stochastic, Switching, Trace
 from qlearn.policies import POLICIES, Learner, Policy
-from qlearn.policies.simulation import Together
+from qlearn.policies.players import Together
 
 Z = norm.isf(FALSE_ALARM / 2)
 

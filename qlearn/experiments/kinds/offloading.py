@@ -17,7 +17,8 @@ from qlearn.execution.allowance import Funds
 from qlearn.experiments.kinds._kind import Instance, Kind, Trial, Trials, label, labelled, resolved
 from qlearn.policies.amplified import DEVICE_SETTINGS, NOISY_SHOTS
 from qlearn.policies.learner import runs_circuits
-from qlearn.policies.simulation import as_environment, is_its_learner, run_shape, simulate
+from qlearn.policies.players import is_its_learner
+from qlearn.policies.simulation import as_environment, run_shape, simulate
 
 _PLAY_SETTINGS = ("horizon", "delay", "untold", "loss_range", "memory", "floor")
 # Up to about this many, the trials of a batch take no longer than one.
