@@ -106,7 +106,7 @@ ax.errorbar(
 ax.plot(exact[order], "kx", zorder=3, label="exact")
 ax.set_xticks(range(len(pool)), order)
 ax.set(xlabel="place in the pool, largest gradient first", ylabel="gradient (hartree)")
-ax.legend()
+ax.legend(loc="upper left", frameon=False)
 plt.show()
 
 # %% [markdown]

@@ -202,9 +202,9 @@ class _Search:
             )
             for number, (choice, place, gain, shots) in enumerate(self._steps, 1)
         ]
-        assumed = [*(each.choice.assumes for each in steps), found.assumes]
+        assumed = [found.assumes, *(each.choice.assumes for each in steps)]
         report = stages.report()
-        report["assumes"] = "; and on ".join(dict.fromkeys(assumed))
+        report["assumes"] = ". Choices of gates rest on ".join(dict.fromkeys(assumed))
         return GroundState(
             energy=found.value,
             interval=found.interval,
