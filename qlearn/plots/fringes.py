@@ -39,10 +39,11 @@ def plot_fringes(arms: dict[Hashable, Fringes], title: str, ax: Axes | None = No
             panel.plot(depths, fit, "_", color="black", markersize=9, zorder=3, label="fit")
             panel.set_xscale("log")
         else:
-            # The model has a value at whole depths only.
-            whole = np.arange(2 - parity, deepest + 7, 2)
-            between = np.linspace(whole[0], deepest, 800)
-            fit = CubicSpline(whole, fringes.curve(whole))(between)
+            # The model has a value at whole depths only. A spline overshoots near its ends, so
+            # those lie outside the plot, and the wave is mirrored at depth 0.
+            whole = np.arange(-8 - parity, deepest + 9, 2)
+            between = np.linspace(2 - parity, deepest, 800)
+            fit = CubicSpline(whole, fringes.curve(np.abs(whole)))(between)
             panel.plot(between, fit, color=colour, linewidth=1.2, label="fit")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         _envelope(panel, fringes, parity, deepest, colour)

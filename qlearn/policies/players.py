@@ -12,7 +12,6 @@ from qlearn.base import checks
 from qlearn.base.angles import Floats, Indices
 from qlearn.base.errors import InputError
 from qlearn.environments.queues import Queues, Traffic
-from qlearn.policies import named
 from qlearn.policies.base import BaseLearner, Draw
 from qlearn.policies.learner import Learner, new_learner
 from qlearn.policies.policy import Policy
@@ -133,8 +132,6 @@ def players_of(
     settings: dict,
     queues: Queues | None,
 ) -> Together | Separate:
-    if isinstance(policy, str):
-        policy = named(policy)
     if not callable(policy):
         raise InputError(
             "policy must be a class such as qlearn.QAA, or its name, since each trial needs a new "

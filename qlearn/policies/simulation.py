@@ -52,6 +52,7 @@ class Simulation(Result):
         unit: That of `cost`.
         journal: The path of the run's journal, if it kept one.
         percentile_99: On `Queues`, that of each trial's losses.
+        policy: The name of the policy's class.
 
     >>> result = qlearn.simulate("qaa", "fog", trials=4, rounds=50, checkpoints=2, seed=1)
     >>> result.checkpoints.tolist(), result.plays.sum(axis=1).tolist()
@@ -72,6 +73,7 @@ class Simulation(Result):
     unit: str = ""
     journal: str | None = None
     percentile_99: Floats | None = None
+    policy: str = "policy"
 
     @property
     def mean(self) -> Floats:
@@ -102,7 +104,7 @@ class Simulation(Result):
         """The mean regret over the rounds, within one standard error."""
         from qlearn.plots.offloading import regret_curves
 
-        return regret_curves({"mean regret": self}, ax)
+        return regret_curves({self.policy: self}, ax)
 
 
 def simulate(
@@ -184,13 +186,13 @@ def simulate(
     marks = np.arange(1, scores + 1) * rounds // scores
     seeds = checks.generator(seed).integers(2**63, size=2).tolist()
     mind = np.random.default_rng(seeds[1])
-    batch = players_of(policy, environment.arms, trials, rounds, mind, settings, queues)
+    kind = named(policy) if isinstance(policy, str) else policy
+    batch = players_of(kind, environment.arms, trials, rounds, mind, settings, queues)
 
     def identity() -> dict[str, Any]:
         from qlearn.base.snapshot import Snapshot
 
         own = sorted(item for item in settings.items() if item[0] not in ("device", *Funds._fields))
-        kind = named(policy) if isinstance(policy, str) else policy
         parts = {"policy": kind, "settings": own, "losses": environment}
         shape = {"trials": trials, "rounds": rounds, "delay": delay, "untold": untold}
         return shape | {name: Snapshot(part).digest for name, part in parts.items()}
@@ -233,9 +235,8 @@ def simulate(
     plays = plays.reshape(totals.shape, order="F")
     if kept is not None:
         spent["percentile_99"] = np.quantile(kept, 0.99, axis=0)
-    return Simulation(
-        marks, regret, loss, plays, batch.comparisons, "fixed" if is_fixed else "moment", **spent
-    )
+    rival, name = "fixed" if is_fixed else "moment", getattr(kind, "__name__", "policy")
+    return Simulation(marks, regret, loss, plays, batch.comparisons, rival, policy=name, **spent)
 
 
 @contextmanager

@@ -85,6 +85,11 @@ def test_a_simulation_prints_plots_and_turns_into_json(trials):
     assert list(result.plot().lines[0].get_ydata()) == [2, 5]
 
 
+def test_a_simulation_is_drawn_in_its_policys_colour():
+    (line,) = qlearn.simulate("exp3-ix", "fog", trials=2, rounds=10).plot().lines
+    assert (line.get_label(), line.get_color()) == ("Exp3IX", qlearn.plots.method_colour("exp3-ix"))
+
+
 def test_a_users_learner_runs_in_a_batch_and_live():
     plays = qlearn.simulate(Uniform, Fog(4), 1, trials=50, rounds=80).plays.sum(axis=0)
     assert plays == pytest.approx(1000, abs=1.2 * Z * np.sqrt(750))

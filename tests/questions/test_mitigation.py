@@ -361,6 +361,12 @@ def test_the_plot_shows_the_counts_the_fit_and_the_decay(max_depth, scale):
     assert sorted(shown) == sorted(unshifted)
 
 
+def test_a_fast_fringe_is_drawn_between_0_and_1():
+    result = qlearn.estimate(0.32, 0.01, mitigate=True, device="exact", seed=0)
+    for ax in result.plot().figure.axes:
+        assert ax.lines[-1].get_ydata() == pytest.approx(0.5, abs=0.51)
+
+
 @needs("pennylane_ionq")
 def test_a_provider_s_own_compiler_is_refused_before_anything_is_sent(monkeypatch):
     from stand_ins import IonQService
