@@ -94,8 +94,9 @@ def ground_state(
             The default is chemical accuracy in hartree.
         method: "paired" keeps to plain runs. "auto" takes Grover steps for the selections and the
             last energy, where the device is ideal and they cost less.
-        max_cost, budget: The most money and the most queries for the whole run. The search leaves
-            at least a quarter of each for the last energy.
+        max_cost: The most money for the whole run. The search leaves at least a quarter of it for
+            the last energy.
+        budget: The most queries, likewise.
         delta: The most that the chance may be that the interval or any of the choices is wrong.
         max_steps: The most selections.
         journal: One file for the whole run. After a crash, the same call goes on from it.

@@ -48,8 +48,9 @@ def best_arm(
         tolerance: Means closer than this are a tie. By default 1e-3, and finer near 0 and 1.
         device: Where the circuits run. By default, each oracle's own, or else lightning.qubit.
         rank: Which mean is the best: the "highest", the "lowest", or the largest in "magnitude".
-        budget, max_cost: The most to spend, in queries and in the tariff's unit. A device that is
-            not known to be local needs one of them.
+        budget: The most queries to spend.
+        max_cost: The most to spend, in the tariff's unit. A device that is not known to be local
+            needs this or `budget`.
 
     The other arguments are those of `top_arms`, which this calls with m = 1.
 
