@@ -24,6 +24,9 @@ _SHOTS_PER_E_FOLD, _FEE_IN_SHOTS = 3.0, 50
 _FEWEST_RUNGS = 4
 # The rungs above the first that should be enough, in case the gap is narrower than it looks.
 _SPARE_RUNGS = 2
+# Where a ladder can rise no further, its two highest rungs share the further shots so. At a depth
+# limit the top rung is the same in every job, and alone cannot tell the two sides of a crest apart.
+_TOP_SHARES = np.array([0.25, 0.75])
 
 
 class Need(NamedTuple):
@@ -51,10 +54,13 @@ def ladder(need: Need, pricing: Pricing) -> dict[int, int]:
     paid, gained = np.cumsum(pricing.circuit + shots * prices), shots * np.cumsum(gains)
     wanted = max(int(gained.searchsorted(need.information)) + 1 + _SPARE_RUNGS, _FEWEST_RUNGS)
     count = max(min(wanted, int(paid.searchsorted(need.allowance, "right"))), 1)
-    # Where the ladder can rise no further, its top rung takes the further shots.
-    counts, top = np.full(count, float(shots)), count - 1
-    more = (need.allowance - paid[top]) / prices[top], (need.information - gained[top]) / gains[top]
-    counts[top] += max(min(more), 0)
+    counts, shares = np.full(count, float(shots)), _TOP_SHARES[-count:]
+    top = slice(count - len(shares), count)
+    more = min(
+        (need.allowance - paid[count - 1]) / (shares @ prices[top]),
+        (need.information - gained[count - 1]) / (shares @ gains[top]),
+    )
+    counts[top] += max(more, 0) * shares
     return {int(depth): int(each) for depth, each in zip(rungs[:count], counts, strict=True)}
 
 

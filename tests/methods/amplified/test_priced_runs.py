@@ -57,6 +57,14 @@ def test_planning_by_price_costs_less_than_planning_by_queries(method):
     assert mean_cost(means, 4, method=method, tariff=IBM) < np.mean(unpriced) / 2
 
 
+def test_a_ladder_at_the_depth_limit_does_not_stall_on_a_crest():
+    options = {"device": "exact", "max_depth": 11, "tariff": GARNET}
+    means = np.linspace(0.05, 0.95, 12)
+    costs = [qlearn.estimate(mean, 0.003, seed=s, **options).cost for s, mean in enumerate(means)]
+    # With all further shots at depth 11, two of these means cost over 40 times the median.
+    assert max(costs) < 10 * np.median(costs)
+
+
 def test_depth_follows_its_price():
     def depth(tariff):
         return np.mean([r.queries / r.shots for _, r in runs([0.7, 0.3], 4, tariff=tariff)])
