@@ -152,7 +152,7 @@ def rival():
 
     header("Molecule", "Gates", "Selection", "Energy", "Shots")
     rng = np.random.default_rng(0)
-    for name, of in ("H₄", h4()), ("LiH", lih()):
+    for name, of in ("BeH₂", beh2()), ("H₄", h4()), ("LiH", lih()):
         exact, energy, wires = Exact(of), hermitian_sentence(of.hamiltonian), range(of.wires)
         sums = Gradients(energy, list(map(Action, of.pool))).on(tuple(wires))
         groups = [pauli_terms([each], False) for each in sums]
