@@ -5,6 +5,7 @@ Needs River: pip install river
 
 import time
 import tracemalloc
+from collections import deque
 from functools import partial
 
 import numpy as np
@@ -33,6 +34,16 @@ def live(kind):
     return ROUNDS
 
 
+def overlapping():
+    policy = qlearn.QAA(ARMS, horizon=ROUNDS, seed=0)
+    in_flight = deque(policy.ask() for _ in range(7))
+    for losses in LOSSES:
+        in_flight.append(policy.ask())
+        decision = in_flight.popleft()
+        policy.tell(decision, losses[decision.arm])
+    return ROUNDS
+
+
 def batch(kind):
     qlearn.simulate(kind, "fog", seed=0, trials=TRIALS, rounds=ROUNDS)
     return TRIALS * ROUNDS
@@ -48,6 +59,7 @@ if __name__ == "__main__":
         "River Exp3, live": river,
         "Exp3QAA, 1,000 trials on fog": lambda: batch(qlearn.Exp3QAA),
         "QAA, 1,000 trials on fog": lambda: batch(qlearn.QAA),
+        "QAA, live, 8 tasks in flight": overlapping,
     }
     runs |= {f"{kind.__name__}, live": partial(live, kind) for kind in POLICIES.values()}
     # In turn, so that a busy moment slows all alike.

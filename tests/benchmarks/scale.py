@@ -2,7 +2,7 @@
 
     python tests/benchmarks/scale.py [reproduce] [workers] [same] [trials]
 
-With no names it measures all four, in about seven minutes. Wall-clock figures need an idle machine.
+With no names it measures all four, in about fifteen CPU minutes. Wall-clock figures need an idle machine.
 """
 
 import filecmp
@@ -119,6 +119,10 @@ def trials():
         print(f"{kind}\n  {few:6,} trials a cell: {small}\n  {10 * few:6,} trials a cell: {large}")
         ratios = (after / before for before, after in zip(small, large, strict=True))
         print("  times the wall clock, CPU and memory: {:.1f}, {:.1f}, {:.2f}".format(*ratios))
+    larger_batches = OFFLOADING + "settings = { batch = 200 }"
+    print(
+        f"fog, 400 trials a cell in batches of 200: {finish(run('batches', larger_batches, 400))}"
+    )
 
 
 def identical(first, second):
