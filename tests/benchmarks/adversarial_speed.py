@@ -63,7 +63,7 @@ if __name__ == "__main__":
     }
     runs |= {f"{kind.__name__}, live": partial(live, kind) for kind in POLICIES.values()}
     # In turn, so that a busy moment slows all alike.
-    rates = np.median([[rate(run) for run in runs.values()] for _ in range(3)], axis=0)
+    rates = np.median([[rate(run) for run in runs.values()] for _ in range(9)], axis=0)
     for name, each in zip(runs, rates, strict=True):
         print(f"{name:30} {1e6 / each:6.2f} µs a round, {rates[0] / each:5.2f} of River's time")
     tracemalloc.start()

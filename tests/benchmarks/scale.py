@@ -2,7 +2,7 @@
 
     python tests/benchmarks/scale.py [reproduce] [workers] [same] [trials]
 
-With no names it measures all four, in about fifteen CPU minutes. Wall-clock figures need an idle machine.
+With no names it measures all four, in about 15 CPU minutes. Wall-clock times need an idle machine.
 """
 
 import filecmp
