@@ -3,7 +3,7 @@
 import heapq
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,6 @@ from qlearn.environments.queues import Queues, Traffic
 from qlearn.policies.base import BaseLearner, Draw
 from qlearn.policies.learner import Learner, new_learner
 from qlearn.policies.policy import Policy
-
-if TYPE_CHECKING:
-    pass
 
 
 class Together:
